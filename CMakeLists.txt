@@ -1,0 +1,52 @@
+cmake_minimum_required(VERSION 3.22)
+project(Quern VERSION 0.1.0 LANGUAGES CXX)
+
+option(QUERN_TESTS "Build the tests" OFF)
+option(QUERN_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# Fused multiply-adds are written out where they are meant, so that sums keep one order and one rounding.
+# g++ 12 reports overlapping copies in std::string that cannot happen (its bug 105329).
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off
+                    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict> $<$<BOOL:${QUERN_WERROR}>:-Werror>)
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(CURL REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+pkg_check_modules(EDIT REQUIRED IMPORTED_TARGET libedit)
+pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)
+pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
+
+# Makes the library quern_NAME from every source under src/FOLDER. Further arguments are what it links.
+function(quern_folder name folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${folder}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/src/backend/cpu/kernels/")
+  add_library(quern_${name} STATIC ${sources})
+  target_include_directories(quern_${name} PUBLIC src include)
+  target_link_libraries(quern_${name} PUBLIC ${ARGN})
+endfunction()
+
+quern_folder(base base Threads::Threads)
+quern_folder(quant quant quern_base)
+quern_folder(files files quern_quant CURL::libcurl nlohmann_json::nlohmann_json)
+if(EXISTS ${PROJECT_SOURCE_DIR}/src/text)
+quern_folder(text text quern_files PkgConfig::PCRE2 PkgConfig::UTF8PROC)
+endif()
+if(EXISTS ${PROJECT_SOURCE_DIR}/src/engine)
+quern_folder(engine engine quern_text)
+endif()
+
+if(QUERN_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

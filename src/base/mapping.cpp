@@ -1,0 +1,41 @@
+#include "base/mapping.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/descriptor.h"
+#include "base/error.h"
+
+namespace quern {
+
+Mapping Mapping::of_file(const std::filesystem::path& path) {
+  const Descriptor file(path, O_RDONLY | O_NONBLOCK);  // A pipe must not block the open.
+  struct stat status {};
+  if (fstat(file.get(), &status) != 0) fail_errno("cannot read ", path.string());
+  if (!S_ISREG(status.st_mode)) fail(path.string(), S_ISDIR(status.st_mode) ? " is a folder," : " is", " not a file");
+  if (status.st_size == 0) return {};
+  void* address = mmap(nullptr, status.st_size, PROT_READ, MAP_SHARED, file.get(), 0);
+  if (address == MAP_FAILED) fail_errno("cannot map ", path.string());
+  return {address, static_cast<size_t>(status.st_size)};
+}
+
+Mapping Mapping::zeroed(size_t size) {
+  if (size == 0) return {};
+  void* address = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (address == MAP_FAILED) fail_errno("cannot allocate ", size >> 20, " MiB");
+#ifdef MADV_HUGEPAGE
+  madvise(address, size, MADV_HUGEPAGE);
+#endif
+  return {address, size};
+}
+
+void Mapping::Unmap::operator()(void* address) const { munmap(address, size); }
+
+void release_file_pages(std::span<const uint8_t> bytes) {
+  const size_t lead = reinterpret_cast<uintptr_t>(bytes.data()) % sysconf(_SC_PAGESIZE);
+  madvise(const_cast<uint8_t*>(bytes.data()) - lead, bytes.size() + lead, MADV_DONTNEED);
+}
+
+}  // namespace quern

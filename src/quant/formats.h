@@ -1,0 +1,29 @@
+#pragma once
+
+#include <array>
+#include <span>
+#include <string_view>
+
+#include "quant/formats/floats.h"
+#include "quant/formats/q4_0.h"
+#include "quant/formats/q4_1.h"
+#include "quant/formats/q4_k.h"
+#include "quant/formats/q5_0.h"
+#include "quant/formats/q5_1.h"
+#include "quant/formats/q5_k.h"
+#include "quant/formats/q6_k.h"
+#include "quant/formats/q8_0.h"
+
+namespace quern {
+
+/// Every weight type that Quern reads.
+inline constexpr std::array kFormats{&kF32,  &kF16,  &kBF16, &kQ4_0, &kQ4_1, &kQ5_0,
+                                     &kQ5_1, &kQ8_0, &kQ4_K, &kQ5_K, &kQ6_K};
+
+/// Fails for a type that Quern does not read, naming it, `tensor` and the types that it does read.
+const Format& format_with_id(uint32_t gguf_id, std::string_view tensor);
+
+/// Expands as many weights as `weights` holds, which is a whole number of blocks.
+void decode(const Format& format, const uint8_t* bytes, std::span<float> weights);
+
+}  // namespace quern

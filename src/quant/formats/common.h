@@ -1,0 +1,82 @@
+#pragma once
+
+// What every block format's header builds on. The decoding functions keep to the C that GPU languages share.
+//
+// A block format gives each weight an unsigned code, and each group of 16 or 32 weights its GroupScales:
+//
+//   weight = scale * sub_scale * (code - zero) + offset * sub_offset
+
+#include <cstdint>
+#include <string_view>
+
+namespace quern {
+
+struct GroupScales {
+  uint16_t scale;   ///< F16, the same for a whole block
+  uint16_t offset;  ///< F16, the same for a whole block
+  int sub_scale;
+  int sub_offset;
+};
+
+inline uint16_t load_u16(const uint8_t* bytes) { return bytes[0] | bytes[1] << 8; }
+
+inline uint32_t load_u32(const uint8_t* bytes) {
+  return (uint32_t)bytes[0] | (uint32_t)bytes[1] << 8 | (uint32_t)bytes[2] << 16 | (uint32_t)bytes[3] << 24;
+}
+
+/// Bits [shift, shift + width) of each of four bytes, moved to the bottom of its byte.
+inline uint32_t byte_fields(const uint8_t* bytes, int shift, int width) {
+  return load_u32(bytes) >> shift & 0x01010101U * ((1U << width) - 1);
+}
+
+/// Four of the 32 nibbles in 16 bytes, where the low nibbles come first.
+inline uint32_t split_nibbles(const uint8_t* bytes, int quad) {
+  return byte_fields(bytes + 4 * (quad & 3), quad & 4, 4);
+}
+
+/// Four of the 32 bits in 4 bytes, each as the bottom bit of a byte.
+inline uint32_t spread_bits(const uint8_t* bytes, int quad) {
+  return (load_u32(bytes) >> 4 * quad & 15) * 0x00204081U & 0x01010101U;
+}
+
+/// For a block of one group that starts with its scale.
+inline GroupScales leading_scales(const uint8_t* block, int /*group*/) {
+  const GroupScales scales = {load_u16(block), 0, 1, 0};
+  return scales;
+}
+
+/// For a block of one group that starts with its scale and offset.
+inline GroupScales leading_offset_scales(const uint8_t* block, int /*group*/) {
+  const GroupScales scales = {load_u16(block), load_u16(block + 2), 1, 1};
+  return scales;
+}
+
+/// The ranges of a block format's numbers. Back ends choose their layouts and kernels from this alone.
+struct Coding {
+  int code_bits = 0;
+  int zero = 0;  ///< 0 in a format with offsets
+  int group_weights = 32;
+  bool has_offset = false;
+  int sub_scale_bits = 0;  ///< of sub_scale and sub_offset; 0 where both are always 1
+  int sub_scale_zero = 0;  ///< added to sub_scale, makes it unsigned
+};
+
+enum class Storage { kF32, kF16, kBF16, kBlocks };
+
+/// A weight type of GGUF. There is one object for each, so formats compare by address.
+struct Format {
+  std::string_view name;
+  uint32_t gguf_id;
+  int block_weights;
+  int block_bytes;
+  Storage storage = Storage::kBlocks;
+  Coding coding;
+  /// The codes of weights 4 * quad to 4 * quad + 3 of a block, a byte each, the first lowest.
+  uint32_t (*codes)(const uint8_t* block, int quad) = nullptr;
+  GroupScales (*scales)(const uint8_t* block, int group) = nullptr;
+
+  /// `weights` is a multiple of block_weights.
+  constexpr int64_t bytes(int64_t weights) const { return weights / block_weights * block_bytes; }
+};
+
+}  // namespace quern
