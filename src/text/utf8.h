@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace quern {
+
+/// The length in bytes of the well-formed character that `text` begins with, or 0 if it begins with none.
+size_t utf8_character_length(std::string_view text);
+
+/// Turns bytes that arrive in arbitrary parts into well-formed UTF-8. Each invalid byte, or valid start of a character
+/// that breaks off, becomes one U+FFFD, wherever the parts are cut.
+class Utf8Stream {
+ public:
+  /// Gives out whole characters, and holds back an incomplete tail.
+  std::string push(std::string_view bytes);
+
+  /// Gives U+FFFD if a tail is held back, and starts afresh.
+  std::string finish();
+
+ private:
+  std::string tail_;
+};
+
+}  // namespace quern
