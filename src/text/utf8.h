@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 
@@ -7,6 +8,11 @@ namespace quern {
 
 /// The length in bytes of the well-formed character that `text` begins with, or 0 if it begins with none.
 size_t utf8_character_length(std::string_view text);
+
+/// The first character of `text`, or its first byte if it begins with no well-formed one.
+inline std::string_view utf8_first_unit(std::string_view text) {
+  return text.substr(0, std::max<size_t>(utf8_character_length(text), 1));
+}
 
 /// Turns bytes that arrive in arbitrary parts into well-formed UTF-8. Each invalid byte, or valid start of a character
 /// that breaks off, becomes one U+FFFD, wherever the parts are cut.
