@@ -13,6 +13,7 @@ function(quern_tests name)
   add_test(NAME ${name} COMMAND ${name}_tests)
 endfunction()
 
+quern_tests(quant quern_quant)
 quern_tests(files quern_files)
 quern_tests(text quern_text)
 quern_tests(engine quern_engine)
