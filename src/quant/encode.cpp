@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "base/error.h"
 #include "base/half.h"
@@ -63,6 +64,14 @@ void encode(const Format& format, std::span<const float> weights, uint8_t* out) 
   } else {
     fail("weights cannot be written as ", format.name);
   }
+}
+
+float largest_weight(const Format& format) {
+  if (&format == &kF16) return kLargestHalf;
+  if (&format == &kBF16) return bfloat_to_float(0x7f7f);
+  if (&format == &kQ8_0) return kLargestHalf * 127;
+  if (&format == &kQ4_0) return kLargestHalf * 8;
+  return std::numeric_limits<float>::max();
 }
 
 }  // namespace quern

@@ -10,4 +10,7 @@ namespace quern {
 /// BF16, Q8_0 or Q4_0, and the bytes are those that ggml's reference quantizers give.
 void encode(const Format& format, std::span<const float> weights, uint8_t* out);
 
+/// The largest magnitude that encode() stores without overflow.
+float largest_weight(const Format& format);
+
 }  // namespace quern
