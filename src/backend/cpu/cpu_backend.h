@@ -1,0 +1,15 @@
+#pragma once
+
+#include <memory>
+
+#include "backend/cpu/tiers.h"
+#include "ops/backend.h"
+#include "ops/program.h"
+
+namespace quern::cpu {
+
+/// Packs the program's weights for `tier`. The program must outlive the back end.
+/// A row's logits have the same bits for any number of threads, and whatever else is in its batch.
+std::unique_ptr<Backend> make_backend(const Program& program, Capacity capacity, Tier tier, int threads);
+
+}  // namespace quern::cpu

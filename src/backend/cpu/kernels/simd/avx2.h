@@ -1,0 +1,49 @@
+#pragma once
+
+// AVX2 with FMA and F16C.
+
+#include <immintrin.h>
+
+#define QUERN_LANES 8
+#include "backend/cpu/kernels/simd/types.h"
+
+namespace quern::cpu::QUERN_TIER {
+
+constexpr int kRegisters = 16;
+
+QUERN_INLINE F32 fma(F32 a, F32 b, F32 c) { return _mm256_fmadd_ps(a, b, c); }
+QUERN_INLINE F32 max(F32 a, F32 b) { return _mm256_max_ps(a, b); }
+QUERN_INLINE F32 min(F32 a, F32 b) { return _mm256_min_ps(a, b); }
+QUERN_INLINE F32 from_half(U16 halves) { return _mm256_cvtph_ps(as<__m128i>(halves)); }
+QUERN_INLINE U16 to_half(F32 x) { return as<U16>(_mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT)); }
+QUERN_INLINE U32 widen(U16 x) { return as<U32>(_mm256_cvtepu16_epi32(as<__m128i>(x))); }
+
+QUERN_INLINE I8 narrow(I32 x) {
+  const __m128i words =
+      _mm_packs_epi32(_mm256_castsi256_si128(as<__m256i>(x)), _mm256_extracti128_si256(as<__m256i>(x), 1));
+  return as<I8>(_mm_cvtsi128_si64(_mm_packs_epi16(words, words)));
+}
+
+QUERN_INLINE I16Pairs multiply_pairs(U32 codes, I32 inputs) {
+  return as<I16Pairs>(_mm256_maddubs_epi16(as<__m256i>(codes), as<__m256i>(inputs)));
+}
+
+QUERN_INLINE I16Pairs multiply_signed_pairs(U32 codes, I32 inputs) {
+  const auto signed_codes = as<__m256i>(codes);
+  return multiply_pairs(as<U32>(_mm256_abs_epi8(signed_codes)),
+                        as<I32>(_mm256_sign_epi8(as<__m256i>(inputs), signed_codes)));
+}
+
+QUERN_INLINE I32 widen_pairs(I16Pairs pairs) {
+  return as<I32>(_mm256_madd_epi16(as<__m256i>(pairs), _mm256_set1_epi16(1)));
+}
+
+/// Keeps the compiler from regrouping a chain of integer sums, which would need more registers than there are.
+QUERN_INLINE I32 in_register(I32 x) {
+  asm("" : "+x"(x));
+  return x;
+}
+
+}  // namespace quern::cpu::QUERN_TIER
+
+#include "backend/cpu/kernels/simd/pairwise_dot.h"

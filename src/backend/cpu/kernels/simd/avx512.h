@@ -1,0 +1,40 @@
+#pragma once
+
+// AVX-512 with VNNI.
+
+#include <immintrin.h>
+
+#define QUERN_LANES 16
+#include "backend/cpu/kernels/simd/types.h"
+
+namespace quern::cpu::QUERN_TIER {
+
+constexpr int kRegisters = 32;
+
+QUERN_INLINE F32 fma(F32 a, F32 b, F32 c) { return _mm512_fmadd_ps(a, b, c); }
+
+// The masked forms with every lane set compile to the plain instructions, whose intrinsics g++ 12 wrongly warns about.
+QUERN_INLINE F32 max(F32 a, F32 b) { return _mm512_maskz_max_ps(0xffff, a, b); }
+QUERN_INLINE F32 min(F32 a, F32 b) { return _mm512_maskz_min_ps(0xffff, a, b); }
+QUERN_INLINE F32 from_half(U16 halves) { return _mm512_maskz_cvtph_ps(0xffff, as<__m256i>(halves)); }
+QUERN_INLINE U16 to_half(F32 x) { return as<U16>(_mm512_maskz_cvtps_ph(0xffff, x, _MM_FROUND_TO_NEAREST_INT)); }
+QUERN_INLINE U32 widen(U16 x) { return as<U32>(_mm512_maskz_cvtepu16_epi32(0xffff, as<__m256i>(x))); }
+QUERN_INLINE I8 narrow(I32 x) { return as<I8>(_mm512_maskz_cvtepi32_epi8(0xffff, as<__m512i>(x))); }
+
+struct VnniDot {
+  static constexpr int kRunQuads = 8;
+  static constexpr int kCodeBias = 0;
+
+  QUERN_INLINE static I32 begin(I32 sums) { return sums; }
+  QUERN_INLINE static I32 add(I32 run, U32 codes, I32 inputs) {
+    // With the intrinsic, g++ 12 copies the accumulator on every use.
+    asm("vpdpbusd %2, %1, %0" : "+v"(run) : "v"(codes), "v"(inputs));
+    return run;
+  }
+  QUERN_INLINE static I32 end(I32 /*sums*/, I32 run) { return run; }
+};
+
+template <int CodeBits>
+using Dot = VnniDot;
+
+}  // namespace quern::cpu::QUERN_TIER

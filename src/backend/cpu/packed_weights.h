@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+
+#include "backend/cpu/kernel_table.h"
+#include "base/mapping.h"
+#include "base/thread_pool.h"
+#include "quant/tensor.h"
+
+namespace quern::cpu {
+
+struct PackedMatrix {
+  const MatrixKernels* kernels;
+  uint8_t* data;
+  int64_t strip_bytes;
+  int strips;
+  int rows;
+  int columns;
+
+  uint8_t* strip(int64_t index) const { return data + index * strip_bytes; }
+};
+
+/// Matrices in the layout of one tier, laid end to end so that a token reads them as one stream.
+class PackedWeights {
+ public:
+  /// Lets go of a mapped file's pages as it reads them, so that the weights are never in memory twice.
+  PackedWeights(const std::vector<const Tensor*>& matrices, const Kernels& kernels, ThreadPool& pool);
+
+  /// Null for a tensor that is not packed.
+  const PackedMatrix* find(const Tensor* tensor) const;
+
+ private:
+  std::map<const Tensor*, PackedMatrix> matrices_;
+  Mapping memory_;
+};
+
+}  // namespace quern::cpu

@@ -1,0 +1,45 @@
+#include "backend/cpu/tiers.h"
+
+#include <cstdlib>
+
+#include "base/error.h"
+
+namespace quern::cpu {
+
+// Each is defined by kernels/tier.cpp, compiled with the flags that CMakeLists.txt gives for that name.
+namespace avx512 {
+extern const Kernels kKernels;
+}
+namespace avx2 {
+extern const Kernels kKernels;
+}
+namespace portable {
+extern const Kernels kKernels;
+}
+
+std::vector<Tier> usable_tiers() {
+  std::vector<Tier> tiers;
+#ifdef __x86_64__
+  // Every CPU with AVX2 has F16C, which not every compiler can ask about.
+  const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  const bool has_avx512 = has_avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+                          __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
+                          __builtin_cpu_supports("avx512vnni");
+  if (has_avx512) tiers.push_back({"avx512", &avx512::kKernels});
+  if (has_avx2) tiers.push_back({"avx2", &avx2::kKernels});
+#endif
+  tiers.push_back({"portable", &portable::kKernels});
+  return tiers;
+}
+
+Tier chosen_tier() {
+  const char* wanted = std::getenv("QUERN_ISA");
+  std::vector<std::string_view> names;
+  for (const Tier& tier : usable_tiers()) {
+    if (wanted == nullptr || *wanted == '\0' || tier.name == wanted) return tier;
+    names.push_back(tier.name);
+  }
+  fail("QUERN_ISA=", wanted, " is not a tier that this build can run on this CPU (usable: ", join(names), ")");
+}
+
+}  // namespace quern::cpu

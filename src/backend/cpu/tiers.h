@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "backend/cpu/kernel_table.h"
+
+namespace quern::cpu {
+
+/// The kernels as compiled for one instruction set.
+struct Tier {
+  std::string_view name;
+  const Kernels* kernels;
+};
+
+/// The tiers that this CPU can run, best first.
+std::vector<Tier> usable_tiers();
+
+/// The tier that QUERN_ISA names, or else the best.
+Tier chosen_tier();
+
+}  // namespace quern::cpu

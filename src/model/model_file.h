@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "files/gguf.h"
+
+namespace quern {
+
+/// A GGUF file as a family reads it. Keys are named without the family's prefix, and every value is checked.
+class ModelFile {
+ public:
+  explicit ModelFile(const Gguf& gguf) : gguf_(gguf), family_(gguf.metadata().string("general.architecture")) {}
+
+  const std::string& family() const { return family_; }
+
+  /// A count or a width: at least 1, and small enough for an int to hold sums of them.
+  int size(std::string_view key, std::optional<int> fallback = {}) const;
+  /// Finite and not negative.
+  double real(std::string_view key, std::optional<double> fallback = {}) const;
+  int64_t integer(std::string_view key, int64_t fallback) const {
+    return gguf_.metadata().integer(full(key), fallback);
+  }
+  std::string string(std::string_view key, std::string_view fallback) const {
+    return gguf_.metadata().string(full(key), fallback);
+  }
+
+  int vocabulary_size() const;
+
+  bool has_tensor(std::string_view name) const { return gguf_.find(name) != nullptr; }
+  const Tensor& tensor(std::string_view name, const std::vector<int64_t>& shape) const;
+  /// Empty if the file has no such tensor.
+  std::vector<float> optional_vector(std::string_view name, int size) const;
+
+ private:
+  std::string full(std::string_view key) const { return family_ + "." + std::string(key); }
+
+  const Gguf& gguf_;
+  std::string family_;
+};
+
+}  // namespace quern
