@@ -1,0 +1,155 @@
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "cli/commands.h"
+#include "cli/generation_flags.h"
+#include "cli/interrupt.h"
+#include "cli/line_editor.h"
+#include "cli/shared_flags.h"
+#include "cli/terminal.h"
+#include "cli/text_input.h"
+#include "quern/chat.h"
+
+namespace quern::cli {
+namespace {
+
+class ChatFlags {
+ public:
+  explicit ChatFlags(Flags& flags) {
+    flags.section("Chat");
+    flags.add("-sys,--system-prompt", "TEXT", &system_prompt_, "the system prompt");
+    flags.add("-sysf,--system-prompt-file", "FILE", &system_prompt_file_, "a file that holds it");
+    flags.add("--chat-template-file", "FILE", &template_file_, "a Jinja template, in place of the model's");
+    flags.add_choice("-rea,--reasoning", {"on", "off", "auto"}, &reasoning_, "whether a reasoning model thinks first");
+    flags.accept("-st,--single-turn", Flags::Value::kNone);
+    flags.accept("--no-display-prompt", Flags::Value::kNone);
+  }
+
+  bool any_given() const { return system_prompt_ || system_prompt_file_ || template_file_ || reasoning_ != "auto"; }
+
+  ChatOptions options(const PromptFlags& text) const {
+    if (system_prompt_ && system_prompt_file_) fail("give the system prompt with either -sys or -sysf");
+    ChatOptions options;
+    if (system_prompt_) options.system_prompt = text.argument(*system_prompt_);
+    if (system_prompt_file_) options.system_prompt = read_text(*system_prompt_file_);
+    if (template_file_) options.chat_template = read_text(*template_file_);
+    if (reasoning_ != "auto") options.reasoning = reasoning_ == "on";
+    return options;
+  }
+
+ private:
+  std::optional<std::string> system_prompt_;
+  std::optional<std::string> system_prompt_file_;
+  std::optional<std::string> template_file_;
+  std::string reasoning_ = "auto";
+};
+
+bool input_is_waiting() {
+  int bytes = 0;
+  return isatty(STDIN_FILENO) == 0 && ioctl(STDIN_FILENO, FIONREAD, &bytes) == 0 && bytes > 0;
+}
+
+/// -p and then -f, with an empty line between, or else piped input.
+std::optional<std::string> first_prompt(const PromptFlags& text, bool chats) {
+  if (text.prompt && text.file) return text.argument(*text.prompt) + "\n\n" + read_text(*text.file);
+  if (text.file) return read_text(*text.file);
+  // Scripts often hand down a pipe that nobody will close, so waiting for its end could be waiting for ever.
+  if (text.prompt && !chats && input_is_waiting()) report("with -p, piped input is read only if you add `-f -`");
+  if (text.prompt) return text.argument(*text.prompt);
+  if (!chats && isatty(STDIN_FILENO) == 0) return read_text("-");
+  return std::nullopt;
+}
+
+/// Prints the reply that `generate` gives to its sink, until Ctrl-C.
+Reply stream(const std::function<Reply(const TextSink&)>& generate) {
+  const InterruptGuard guard({SIGINT});
+  Reply reply = generate([&](std::string_view text) {
+    write_text(text);
+    return !guard.interrupted();
+  });
+  if (!reply.text.ends_with('\n')) write_text("\n");
+  // The first token comes from the prompt's last pass.
+  const int passes = reply.generated_tokens - 1;
+  if (passes > 0) {
+    hint(fmt::format("[read {} new tokens after {} cached at {:.0f}/s, wrote {} at {:.1f}/s]", reply.prompt_tokens,
+                     reply.cached_tokens, reply.prompt_tokens / reply.prompt_seconds, reply.generated_tokens,
+                     passes / reply.generation_seconds));
+  }
+  return reply;
+}
+
+std::string context_is_full(const Session& session) {
+  return concat("the reply broke off because the context of ", session.options().context, " tokens is full");
+}
+
+void answer_once(const Session& session, const std::function<Reply(const TextSink&)>& generate) {
+  const Ending ending = stream(generate).ending;
+  if (ending == Ending::kStopped) throw Interrupted{SIGINT};
+  if (ending == Ending::kContextFull) fail(context_is_full(session));
+}
+
+void take_turn(const Session& session, Chat& chat, const std::string& message) {
+  try {
+    const Reply reply = stream([&](const TextSink& sink) { return chat.say(message, sink); });
+    if (reply.ending == Ending::kContextFull) fail(context_is_full(session));
+  } catch (const Error& error) {
+    if (isatty(STDIN_FILENO) == 0) throw;
+    report(concat(error.what(), " (/clear starts afresh)"));
+  }
+}
+
+void converse(const Session& session, Chat& chat, const std::optional<std::string>& first_message) {
+  constexpr const char* kHelp =
+      "Ctrl-C stops a reply, \\ continues a line, /clear starts afresh, and /exit or Ctrl-D ends.";
+  const ModelInfo& model = session.model().info();
+  hint(fmt::format("{} {}, {} tokens of context, {} threads, {}", model.name, model.weight_type,
+                   session.options().context, session.options().threads, session.tier()));
+  hint(kHelp);
+  if (first_message) take_turn(session, chat, *first_message);
+  LineEditor editor;
+  while (const std::optional<std::string> message = editor.read_message()) {
+    if (*message == "/exit" || *message == "/quit") return;
+    if (*message == "/clear") {
+      chat.clear();
+    } else if (*message == "/help") {
+      hint(kHelp);
+    } else if (!message->empty()) {
+      take_turn(session, chat, *message);
+    }
+  }
+}
+
+}  // namespace
+
+void commands::run(Flags& flags) {
+  bool raw = false;
+  bool chats = false;
+  flags.add("-no-cnv,--no-conversation,--raw", "", &raw, "complete the text as it stands, with no chat template");
+  flags.add("-cnv,-i,--conversation", "", &chats, "chat on after -p, or take each piped line as a turn");
+  ModelFlags model_flags(flags);
+  PromptFlags text(flags);
+  ChatFlags chat_flags(flags);
+  GenerationFlags generation(flags);
+  SessionFlags session_flags(flags, 0);
+  flags.parse();
+
+  if (raw && (chats || chat_flags.any_given())) fail("--raw uses no chat template, so it goes with no chat flag");
+  const Model model(model_flags.path());
+  const std::optional<std::string> prompt = first_prompt(text, chats);
+  if (raw && !prompt) fail("--raw needs a text to complete, from -p, -f or a pipe");
+  if (!raw && prompt && prompt->empty()) fail("the prompt is empty");
+  ChatOptions options = chat_flags.options(text);
+  options.generation = generation.options(model.info().sampling);
+
+  Session session(model, session_flags.options());
+  if (raw)
+    return answer_once(session,
+                       [&](const TextSink& sink) { return complete(session, *prompt, options.generation, sink); });
+  Chat chat(session, options);
+  if (prompt && !chats) return answer_once(session, [&](const TextSink& sink) { return chat.say(*prompt, sink); });
+  converse(session, chat, prompt);
+}
+
+}  // namespace quern::cli

@@ -1,0 +1,71 @@
+#include <fmt/core.h>
+
+#include <clocale>
+#include <csignal>
+
+#include "base/error.h"
+#include "cli/commands.h"
+#include "cli/interrupt.h"
+#include "cli/terminal.h"
+
+namespace quern::cli {
+namespace {
+
+struct Command {
+  const char* name;
+  void (*run)(Flags& flags);
+  const char* summary;
+};
+
+constexpr Command kCommands[] = {
+    {"run", commands::run, "Chat with a model, get one answer, or complete a text"},
+    {"download", commands::download, "Download a model from Hugging Face, and print its path"},
+    {"convert", commands::convert, "Convert a Hugging Face model to GGUF"},
+    {"inspect", commands::inspect, "Show a file's metadata and tensors, and the memory that it needs"},
+    {"tokenize", commands::tokenize, "Show the tokens of a text"},
+    {"bench", commands::bench, "Time prompts and generation"},
+    {"perplexity", commands::perplexity, "Measure how well a model predicts a text"},
+};
+
+void print_usage() {
+  fmt::print("Quern runs language models from GGUF files.\nUsage: quern COMMAND [OPTIONS]\n\n");
+  for (const Command& command : kCommands) fmt::print("  {:12}{}\n", command.name, command.summary);
+  fmt::print("\n`quern COMMAND --help` lists a command's options.\n");
+}
+
+void dispatch(const std::vector<std::string>& arguments) {
+  if (arguments.empty()) fail("no command was given (see `quern --help`)");
+  const std::string& name = arguments.front();
+  if (name == "-h" || name == "--help" || name == "help") return print_usage();
+  if (name == "--version") return fmt::print("quern {}\n", QUERN_VERSION);
+  for (const Command& command : kCommands) {
+    if (name != command.name) continue;
+    Flags flags(name, command.summary, {arguments.begin() + 1, arguments.end()});
+    return command.run(flags);
+  }
+  fail("unknown command ", name, " (see `quern --help`)");
+}
+
+}  // namespace
+}  // namespace quern::cli
+
+int main(int argc, char** argv) {
+  using namespace quern::cli;
+  std::setlocale(LC_CTYPE, "C.UTF-8");
+  // Past a file size limit, a write should fail like any other, so that its half file is removed.
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    dispatch({argv + 1, argv + argc});
+    flush_output();
+    return 0;
+  } catch (const HelpShown&) {
+    return 0;
+  } catch (const Interrupted& interrupted) {
+    return 128 + interrupted.signal;
+  } catch (const std::bad_alloc&) {
+    report("out of memory");
+  } catch (const std::exception& error) {
+    report(error.what());
+  }
+  return 1;
+}

@@ -1,0 +1,76 @@
+#include "cli/shared_flags.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "cli/progress_bar.h"
+#include "cli/text_input.h"
+
+namespace quern::cli {
+
+ModelFlags::ModelFlags(Flags& flags) {
+  flags.section("Model");
+  flags.add("-m,--model", "FILE", &path_, "a GGUF file, or any part of a split one");
+  flags.add("-hf,-hfr,--hf-repo", "USER/REPO[:QUANT]", &hub_.name,
+            "a model on Hugging Face, downloaded and converted as needed");
+  flags.add("-hff,--hf-file", "FILE", &hub_.file, "the GGUF file to take from that repository");
+  flags.add("-hft,--hf-token", "TOKEN", &hub_.token, "an access token (default: HF_TOKEN)");
+  flags.add("--offline", "", &hub_.offline, "use only what is in the cache");
+}
+
+std::filesystem::path ModelFlags::path() const {
+  if (path_.empty() == hub_.name.empty()) fail("name one model, with either -m FILE or -hf USER/REPO");
+  return path_.empty() ? fetch(hub_, ProgressBar().callback()) : std::filesystem::path(path_);
+}
+
+SessionFlags::SessionFlags(Flags& flags, int default_context) : options_{.context = default_context} {
+  flags.section("Running");
+  flags.add("-c,--ctx-size", "N", &options_.context,
+            concat("tokens of context; 0 for as many as the model has (default: ", default_context, ")"));
+  flags.add("-t,--threads", "N", &options_.threads, "threads (default: the physical cores that the process may use)");
+  flags.add("-ub,--ubatch-size", "N", &options_.micro_batch,
+            concat("the most tokens in one pass (default: ", options_.micro_batch, ")"));
+  flags.add("-b,--batch-size", "N", &batch_, "a further limit on the tokens in one pass");
+  accept_tuning_flags(flags);
+}
+
+SessionOptions SessionFlags::options() const {
+  return {
+      .context = options_.context,
+      .micro_batch = batch_ == 0 ? options_.micro_batch : std::min(options_.micro_batch, batch_),
+      .threads = threads_or_default(options_.threads),
+  };
+}
+
+PromptFlags::PromptFlags(Flags& flags) {
+  flags.section("Text");
+  flags.add("-p,--prompt", "TEXT", &prompt, "the text itself");
+  flags.add("-f,--file", "FILE", &file, "a file that holds the text, or - for standard input");
+  flags.add("--no-escape", "", &keeps_escapes, R"(leave \n, \t and the like in arguments as they are)");
+  flags.accept("-e,--escape", Flags::Value::kNone);
+}
+
+std::string PromptFlags::argument(const std::string& text) const { return keeps_escapes ? text : unescape(text); }
+
+void accept_tuning_flags(Flags& flags) {
+  for (const char* names : {"--jinja", "--mlock", "--no-mmap", "--warmup", "--no-warmup", "--repack", "-nr,--no-repack",
+                            "--no-host", "--swa-full", "-kvu,--kv-unified", "-cmoe,--cpu-moe", "--no-context-shift",
+                            "--no-perf", "--simple-io", "--log-disable"}) {
+    flags.accept(names, Flags::Value::kNone);
+  }
+  for (const char* names :
+       {"-fa,--flash-attn", "-mmp,--mmap", "-dio,--direct-io", "-nkvo,--no-kv-offload", "-co,--color", "-fit,--fit",
+        "-rtr,--run-time-repack", "-thp,--transparent-huge-pages", "-fmoe,--fused-moe"}) {
+    flags.accept(names, Flags::Value::kOptional);
+  }
+  for (const char* names :
+       {"-ngl,--gpu-layers,--n-gpu-layers", "-tb,--threads-batch", "--numa", "--poll", "--prio", "-sm,--split-mode",
+        "-mg,--main-gpu", "-ts,--tensor-split", "-ncmoe,--n-cpu-moe", "-dt,--defrag-thold"}) {
+    flags.accept(names, Flags::Value::kRequired);
+  }
+  static std::string cache_type;
+  flags.add_choice("-ctk,--cache-type-k", {"f16"}, &cache_type, "how keys are cached");
+  flags.add_choice("-ctv,--cache-type-v", {"f16"}, &cache_type, "how values are cached");
+}
+
+}  // namespace quern::cli

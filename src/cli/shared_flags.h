@@ -1,0 +1,54 @@
+#pragma once
+
+// The flags that several commands have. Each object must outlive the parsing.
+
+#include <filesystem>
+
+#include "cli/flags.h"
+#include "quern/hub.h"
+#include "quern/session.h"
+
+namespace quern::cli {
+
+class ModelFlags {
+ public:
+  explicit ModelFlags(Flags& flags);
+
+  /// Downloads the model if it is on the hub.
+  std::filesystem::path path() const;
+
+ private:
+  std::string path_;
+  HubModel hub_;
+};
+
+class SessionFlags {
+ public:
+  SessionFlags(Flags& flags, int default_context);
+
+  SessionOptions options() const;
+
+ private:
+  SessionOptions options_;
+  int batch_ = 0;
+};
+
+/// The prompt as -p or -f give it.
+struct PromptFlags {
+  explicit PromptFlags(Flags& flags);
+
+  /// With its escapes replaced, unless --no-escape was given.
+  std::string argument(const std::string& text) const;
+
+  std::optional<std::string> prompt;
+  std::optional<std::string> file;
+  bool keeps_escapes = false;
+};
+
+/// llama.cpp's flags for what Quern chooses by itself.
+void accept_tuning_flags(Flags& flags);
+
+/// As llama.cpp reads -t: anything below 1 asks for the default.
+inline int threads_or_default(int threads) { return threads < 1 ? 0 : threads; }
+
+}  // namespace quern::cli

@@ -1,0 +1,75 @@
+#include "quern/chat.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+#include "engine/generator.h"
+#include "engine/model_parts.h"
+#include "engine/respell.h"
+#include "text/chat_template.h"
+
+namespace quern {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string template_source(const Metadata& metadata, const ChatOptions& options) {
+  constexpr std::string_view kKey = "tokenizer.chat_template";
+  if (options.chat_template) return *options.chat_template;
+  if (!metadata.contains(kKey))
+    fail("the model has no chat template: complete text with --raw, or give one with --chat-template-file");
+  return metadata.string(kKey);
+}
+
+}  // namespace
+
+struct Chat::State {
+  State(Session& in, const ChatOptions& options)
+      : session(in),
+        tokenizer(in.model().parts().tokenizer),
+        layout(template_source(in.model().parts().file.metadata(), options)),
+        generator(in, options.generation) {
+    opening = {{"messages", Json::array()}, {"add_generation_prompt", true}};
+    if (const auto bos = tokenizer.bos()) opening["bos_token"] = tokenizer.piece(*bos);
+    if (const auto eos = tokenizer.eos()) opening["eos_token"] = tokenizer.piece(*eos);
+    if (options.reasoning) opening["enable_thinking"] = *options.reasoning;
+    if (options.system_prompt) add_message(opening, "system", *options.system_prompt);
+    variables = opening;
+  }
+
+  void add_message(Json& to, const char* role, std::string_view text) const {
+    to["messages"].push_back({{"role", role}, {"content", tokenizer.shield(text)}});
+  }
+
+  std::vector<Token> prompt(const Json& from) const {
+    std::vector<Token> tokens = tokenizer.encode(layout.render(from), {.add_special = false, .shielded = true});
+    if (tokenizer.adds_bos() && (tokens.empty() || tokens.front() != tokenizer.bos()))
+      tokens.insert(tokens.begin(), *tokenizer.bos());
+    return respell(tokens, session.tokens(), tokenizer);
+  }
+
+  Session& session;
+  const Tokenizer& tokenizer;
+  ChatTemplate layout;
+  Generator generator;
+  Json opening;    ///< the template's variables before the first turn
+  Json variables;  ///< and now
+};
+
+Chat::Chat(Session& session, const ChatOptions& options) : state_(std::make_unique<State>(session, options)) {}
+Chat::Chat(Chat&&) noexcept = default;
+Chat::~Chat() = default;
+
+Reply Chat::say(std::string_view message, const TextSink& sink) {
+  Json variables = state_->variables;
+  state_->add_message(variables, "user", message);
+  Reply reply = state_->generator.run(state_->prompt(variables), true, sink);
+  if (reply.ending == Ending::kStopped && reply.text.empty()) return reply;
+  state_->add_message(variables, "assistant", reply.text);
+  state_->variables = std::move(variables);
+  return reply;
+}
+
+void Chat::clear() { state_->variables = state_->opening; }
+
+}  // namespace quern

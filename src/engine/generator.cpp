@@ -1,0 +1,82 @@
+#include "engine/generator.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "base/error.h"
+#include "base/stopwatch.h"
+#include "engine/model_parts.h"
+#include "text/utf8.h"
+
+namespace quern {
+
+Generator::Generator(Session& session, const GenerationOptions& options)
+    : session_(session), sampler_(options.sampling), max_tokens_(options.max_tokens) {
+  const Tokenizer& tokenizer = session.model().parts().tokenizer;
+  for (Token token = 0; options.ignore_eos && token < tokenizer.size(); ++token) {
+    if (tokenizer.ends_generation(token)) banned_.push_back(token);
+  }
+}
+
+Reply Generator::run(std::span<const Token> prompt, bool opens_text, const TextSink& sink) {
+  const int context = session_.options().context;
+  if (prompt.empty()) fail("the prompt is empty");
+  if (std::ssize(prompt) > context)
+    fail("the prompt has ", prompt.size(), " tokens, but the context holds only ", context);
+
+  const TextSink any_sink = sink ? sink : [](std::string_view /*text*/) { return true; };
+  Reply reply;
+  Stopwatch stopwatch;
+  const std::span<float> logits = read_prompt(prompt, reply, any_sink);
+  reply.prompt_seconds = stopwatch.lap();
+  if (!logits.empty()) reply.ending = write(logits, opens_text, reply, any_sink);
+  reply.generation_seconds = stopwatch.lap();
+  return reply;
+}
+
+std::span<float> Generator::read_prompt(std::span<const Token> prompt, Reply& reply, const TextSink& sink) {
+  // The last token is always read, for its logits.
+  session_.rewind(std::ranges::mismatch(prompt.first(prompt.size() - 1), session_.tokens()).in1 - prompt.begin());
+  reply.cached_tokens = static_cast<int>(session_.tokens().size());
+  std::span<const Token> rest = prompt.subspan(reply.cached_tokens);
+  reply.prompt_tokens = static_cast<int>(rest.size());
+  for (const size_t pass = session_.options().micro_batch; rest.size() > pass; rest = rest.subspan(pass)) {
+    session_.read(rest.first(pass));
+    if (!sink("")) return {};
+  }
+  return session_.predict(rest);
+}
+
+Ending Generator::write(std::span<float> logits, bool opens_text, Reply& reply, const TextSink& sink) {
+  const Tokenizer& tokenizer = session_.model().parts().tokenizer;
+  Utf8Stream characters;
+  const auto emit = [&](const std::string& text) {
+    reply.text += text;
+    return sink(text);
+  };
+  const auto end = [&](Ending ending) {
+    emit(characters.finish());
+    return ending;
+  };
+  if (max_tokens_ == 0) return Ending::kTokenLimit;
+  while (true) {
+    for (const Token token : banned_) logits[token] = -std::numeric_limits<float>::infinity();
+    const Token token = sampler_.pick(logits, session_.tokens());
+    ++reply.generated_tokens;
+    if (tokenizer.ends_generation(token)) return end(Ending::kEndOfText);
+
+    std::string_view piece = tokenizer.is_control(token) ? "" : tokenizer.piece(token);
+    if (opens_text && reply.generated_tokens == 1 && tokenizer.adds_space_prefix() && piece.starts_with(' '))
+      piece.remove_prefix(1);
+    if (!emit(characters.push(piece))) return Ending::kStopped;
+    if (reply.generated_tokens == max_tokens_) return end(Ending::kTokenLimit);
+    if (std::ssize(session_.tokens()) == session_.options().context) return end(Ending::kContextFull);
+    logits = session_.predict({&token, 1});
+  }
+}
+
+Reply complete(Session& session, std::string_view prompt, const GenerationOptions& options, const TextSink& sink) {
+  return Generator(session, options).run(session.model().parts().tokenizer.encode(prompt), prompt.empty(), sink);
+}
+
+}  // namespace quern

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "engine/sampler.h"
+#include "quern/generation.h"
+
+namespace quern {
+
+/// Turns prompts into replies. Its random numbers run on from one reply to the next.
+class Generator {
+ public:
+  Generator(Session& session, const GenerationOptions& options);
+
+  /// Reads only the part of `prompt` that differs from the session's tokens.
+  /// `opens_text` drops the space that SentencePiece puts before a first word.
+  Reply run(std::span<const Token> prompt, bool opens_text, const TextSink& sink);
+
+ private:
+  /// The logits that follow the prompt, or none if the sink stopped it.
+  std::span<float> read_prompt(std::span<const Token> prompt, Reply& reply, const TextSink& sink);
+  Ending write(std::span<float> logits, bool opens_text, Reply& reply, const TextSink& sink);
+
+  Session& session_;
+  Sampler sampler_;
+  int max_tokens_;
+  std::vector<Token> banned_;
+};
+
+}  // namespace quern
