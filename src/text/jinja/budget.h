@@ -10,12 +10,11 @@
 namespace quern::jinja {
 
 constexpr size_t kMaxSourceBytes = 1 << 20;
-constexpr int kMaxSyntaxDepth = 100;     ///< brackets and blocks inside one another
-constexpr int kMaxTreeHeight = 400;      ///< the same, counting each link of a chain such as a + b + c
-constexpr int kMaxRunDepth = 1000;       ///< tree nodes in progress, through all macro calls
-constexpr int kMaxValueDepth = 200;      ///< lists and dicts inside one another
-constexpr int64_t kMaxRange = 100'000;   ///< as in Jinja's sandbox
-constexpr int64_t kMaxItems = 1 << 20;   ///< in one list
+constexpr int kMaxSyntaxDepth = 100;    ///< brackets and blocks inside one another
+constexpr int kMaxRunDepth = 1000;      ///< tree nodes in progress, through all macro calls
+constexpr int kMaxValueDepth = 200;     ///< lists and dicts inside one another
+constexpr int64_t kMaxRange = 100'000;  ///< as in Jinja's sandbox
+constexpr int64_t kMaxItems = 1 << 20;  ///< in one list
 constexpr int64_t kMaxTextBytes = 64 << 20;
 constexpr int64_t kMaxMemory = 256 << 20;  ///< of all values alive at once
 constexpr int64_t kMaxWork = 600'000'000;

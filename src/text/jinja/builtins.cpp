@@ -83,7 +83,9 @@ const Builtin* find_filter(std::string_view name) {
   return filter ? filter : find_builtin(collection_filters(), name);
 }
 
-void fail_unknown(const char* kind, const Value& name) { fail("the ", kind, " '", name.string(), "' is not supported"); }
+void fail_unknown(const char* kind, const Value& name) {
+  fail("the ", kind, " '", name.string(), "' is not supported");
+}
 
 Value find_global(const Value& name) {
   static const Builtins kGlobals = {

@@ -7,6 +7,7 @@
 
 #include "text/jinja/access.h"
 #include "text/jinja/printing.h"
+#include "text/jinja/strings.h"
 
 namespace quern::jinja {
 namespace {
@@ -30,12 +31,6 @@ std::optional<int64_t> pop_number(std::string_view& text) {
   return number;
 }
 
-bool pop_if(std::string_view& text, char character) {
-  const bool found = text.starts_with(character);
-  if (found) text.remove_prefix(1);
-  return found;
-}
-
 std::string float_digits(double number, std::chars_format format, int64_t precision) {
   if (precision < 0 || precision > kMaxPrecision) fail("a precision must be from 0 to ", kMaxPrecision);
   Budget::spend(20 * kAllocationWork);
@@ -48,7 +43,7 @@ class Conversion {
  public:
   /// Removes itself from the front of `pattern`.
   explicit Conversion(std::string_view& pattern) : flags_(pop_any(pattern, "-+0")), width_(pop_number(pattern)) {
-    if (pop_if(pattern, '.')) precision_ = pop_number(pattern).value_or(0);
+    if (pop_if(pattern, ".")) precision_ = pop_number(pattern).value_or(0);
     if (pattern.empty()) fail("a format is incomplete");
     letter_ = pattern[0];
     pattern.remove_prefix(1);
@@ -59,7 +54,7 @@ class Conversion {
     std::string_view text = converted.string();
     const bool is_text = letter_ == 's' || letter_ == 'r';
     std::string_view sign;
-    if (!is_text) sign = pop_if(text, '-') ? "-" : has_flag('+') ? "+" : "";
+    if (!is_text) sign = pop_if(text, "-") ? "-" : has_flag('+') ? "+" : "";
     const int64_t padding = width_ ? *width_ - converted.length() - (sign == "+") : 0;
     if (has_flag('-')) {
       (out << sign << text).repeat(" ", padding);
@@ -137,7 +132,7 @@ void write_field(Text& out, const Value& value, const std::string_view options) 
   }
   std::string_view rest = options;
   const bool is_numeric = options.ends_with('d') ? value.is_integer() : options.find_last_of("feg") == rest.size() - 1;
-  if (pop_if(rest, ':') && is_numeric && options.find('-') == kNotFound) Conversion(rest).write(out, value);
+  if (pop_if(rest, ":") && is_numeric && options.find('-') == kNotFound) Conversion(rest).write(out, value);
   if (!rest.empty() || !is_numeric) fail("the format '", options, "' is not supported");
 }
 
@@ -149,12 +144,12 @@ Value format_percent(const Value& pattern, const Value& values) {
   Text out;
   for (std::string_view rest = plain_pattern(pattern); copy_until(out, rest, "%");) {
     rest.remove_prefix(1);
-    if (pop_if(rest, '%')) {
+    if (pop_if(rest, "%")) {
       out << "%";
       continue;
     }
-    const Value& value =
-        pop_if(rest, '(') ? named_argument(values.dict(), pop_through(rest, ')')) : positional_argument(positional, used++);
+    const Value& value = pop_if(rest, "(") ? named_argument(values.dict(), pop_through(rest, ')'))
+                                           : positional_argument(positional, used++);
     Conversion(rest).write(out, value);
   }
   if (used < positional.size() && !values.is(Type::kDict)) fail("a format has too many arguments");
@@ -172,7 +167,7 @@ Value format_braces(const Value& pattern, const Arguments& arguments) {
       rest.remove_prefix(2);
       continue;
     }
-    if (!pop_if(rest, '{')) fail("a format has a single '}'");
+    if (!pop_if(rest, "{")) fail("a format has a single '}'");
     std::string_view field = pop_through(rest, '}');
     const std::optional<int64_t> index = pop_number(field);
     const std::string_view name = field.substr(0, field.find_first_of("!:"));

@@ -97,7 +97,8 @@ std::optional<Cut> cut_at_space(std::string_view text, bool from_left) {
   for (std::string_view rest = text; !rest.empty();) {
     const size_t size = text.size() - rest.size();
     if (!(from_left ? pop_first(rest) : pop_last(rest)).is_space()) continue;
-    return from_left ? Cut{text.substr(0, size), strip_left(rest)} : Cut{text.substr(text.size() - size), strip_right(rest)};
+    return from_left ? Cut{text.substr(0, size), strip_left(rest)}
+                     : Cut{text.substr(text.size() - size), strip_right(rest)};
   }
   return {};
 }
@@ -122,7 +123,8 @@ Value split(Subject text, Arguments& arguments) {
 template <bool FromLeft>
 Value partition(Subject text, Arguments& arguments) {
   const std::optional<Cut> cut = cut_at(text.string(), arguments[0].string(), FromLeft);
-  Values parts = cut ? Values{text.with_text(cut->piece), arguments[0], text.with_text(cut->rest)} : Values{text, "", ""};
+  Values parts =
+      cut ? Values{text.with_text(cut->piece), arguments[0], text.with_text(cut->rest)} : Values{text, "", ""};
   if (!FromLeft) std::ranges::reverse(parts);
   return {std::move(parts), Type::kTuple};
 }
@@ -244,9 +246,9 @@ Builtins string_methods() {
       {"isupper", {is_in_case<&Character::is_upper>}},
       {"islower", {is_in_case<&Character::is_lower>}},
   };
-  return with_uncallable(std::move(methods),
-                    {"casefold", "center", "encode", "expandtabs", "format_map", "isascii", "isidentifier", "isnumeric",
-                     "isprintable", "istitle", "ljust", "maketrans", "rjust", "swapcase", "translate", "zfill"});
+  return with_uncallable(std::move(methods), {"casefold", "center", "encode", "expandtabs", "format_map", "isascii",
+                                              "isidentifier", "isnumeric", "isprintable", "istitle", "ljust",
+                                              "maketrans", "rjust", "swapcase", "translate", "zfill"});
 }
 
 Builtins tuple_methods() { return {{"count", {count_items, {{"value"}}}}, {"index", {index_of_item, {{"value"}}}}}; }
@@ -254,7 +256,8 @@ Builtins tuple_methods() { return {{"count", {count_items, {{"value"}}}}, {"inde
 Builtins list_methods() {
   Builtins methods = tuple_methods();
   methods.emplace("copy", Builtin{copy});
-  return with_uncallable(std::move(methods), {"append", "clear", "extend", "insert", "pop", "remove", "reverse", "sort"});
+  return with_uncallable(std::move(methods),
+                         {"append", "clear", "extend", "insert", "pop", "remove", "reverse", "sort"});
 }
 
 Builtins dict_methods() {

@@ -97,6 +97,12 @@ Character pop_last(std::string_view& text) {
   return last;
 }
 
+bool pop_if(std::string_view& text, std::string_view prefix) {
+  const bool found = text.starts_with(prefix);
+  if (found) text.remove_prefix(prefix.size());
+  return found;
+}
+
 std::string encode_utf8(int32_t code) {
   std::string bytes(kMaxCharacterBytes, 0);
   bytes.resize(utf8proc_encode_char(code, reinterpret_cast<uint8_t*>(bytes.data())));

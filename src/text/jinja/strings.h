@@ -28,6 +28,9 @@ struct Character {
 Character pop_first(std::string_view& text);
 Character pop_last(std::string_view& text);
 
+/// Removes `prefix` if `text` starts with it, and says whether it did.
+bool pop_if(std::string_view& text, std::string_view prefix);
+
 std::string encode_utf8(int32_t code);
 int64_t count_characters(std::string_view text);
 size_t find(std::string_view text, std::string_view part);

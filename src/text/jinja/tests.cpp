@@ -31,7 +31,9 @@ bool is_sequence(Subject value) {
   return value.is_string() || value.is_indexable() || value.is(Type::kDict) || !value.is_defined();
 }
 
-Value is_iterable(Subject value, Arguments&) { return is_sequence(value) || value.has_items() || value.is(Type::kLoop); }
+Value is_iterable(Subject value, Arguments&) {
+  return is_sequence(value) || value.has_items() || value.is(Type::kLoop);
+}
 
 Value ask_text(Subject value, const char* method) { return get_attribute(to_string(value), method).call({}); }
 

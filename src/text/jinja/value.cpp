@@ -58,9 +58,13 @@ Value::Value(std::shared_ptr<Loop> loop) : type_(Type::kLoop) {
   object_ = std::move(loop);
 }
 
-Value Value::function(Function function, const Value& captured) {
+Value Value::function(Function function) {
   Budget::spend(4 * kAllocationWork);
-  Value result(Type::kFunction, 0, std::make_shared<Function>(std::move(function)));
+  return {Type::kFunction, 0, std::make_shared<Function>(std::move(function))};
+}
+
+Value Value::function(Function function, const Value& captured) {
+  Value result = Value::function(std::move(function));
   result.hold(captured);
   return result;
 }
@@ -72,10 +76,23 @@ void Value::hold(const Value& part) {
 }
 
 const char* Value::type_name() const {
-  static constexpr std::array kNames = {
-      "an undefined value", "None",   "a boolean", "an integer", "an integer beyond 2^63", "a float",     "a string",
-      "a safe string",      "a list", "a tuple",   "a range",    "a dict view",            "a generator", "a dict",
-      "a namespace",        "a loop", "a function"};
+  static constexpr std::array kNames = {"an undefined value",
+                                        "None",
+                                        "a boolean",
+                                        "an integer",
+                                        "an integer beyond 2^63",
+                                        "a float",
+                                        "a string",
+                                        "a safe string",
+                                        "a list",
+                                        "a tuple",
+                                        "a range",
+                                        "a dict view",
+                                        "a generator",
+                                        "a dict",
+                                        "a namespace",
+                                        "a loop",
+                                        "a function"};
   return kNames[static_cast<size_t>(type_)];
 }
 

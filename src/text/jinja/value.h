@@ -59,8 +59,9 @@ class Value {
   static Value none() { return {Type::kNone, 0, nullptr}; }
   /// Remembers `name`, if that is a string, for the error that using the value gives.
   static Value undefined(const Value& name) { return {Type::kUndefined, 0, name.is_string() ? name.object_ : nullptr}; }
-  /// `captured` is the value, if any, that `function` keeps alive.
-  static Value function(Function function, const Value& captured = {});
+  static Value function(Function function);
+  /// `captured` is a value that `function` keeps alive.
+  static Value function(Function function, const Value& captured);
 
   Type type() const { return type_; }
   const char* type_name() const;
