@@ -16,3 +16,7 @@ endfunction()
 quern_tests(files quern_files)
 quern_tests(text quern_text)
 quern_tests(engine quern_engine)
+
+add_executable(render_template drivers/render_template.cpp)
+target_compile_options(render_template PRIVATE -O0)
+target_link_libraries(render_template PRIVATE quern_text)
