@@ -1,23 +1,42 @@
 find_package(GTest REQUIRED)
+find_package(Python3 REQUIRED)
+
+# Tests spend their time in the library, so they are quicker to build and run unoptimized.
+add_compile_options(-O0)
+include_directories(.)
 
 # Makes the test program NAME_tests from every source under tests/NAME. Further arguments are what it links.
 function(quern_tests name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
-  if(NOT sources)
-    return()
-  endif()
   add_executable(${name}_tests ${sources})
-  target_compile_options(${name}_tests PRIVATE -O0)
-  target_include_directories(${name}_tests PRIVATE .)
   target_link_libraries(${name}_tests PRIVATE GTest::gmock_main ${ARGN})
-  add_test(NAME ${name} COMMAND ${name}_tests)
+  gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 endfunction()
 
+include(GoogleTest)
+quern_tests(base quern_base)
 quern_tests(quant quern_quant)
 quern_tests(files quern_files)
 quern_tests(text quern_text)
+quern_tests(model quern_model)
+quern_tests(state quern_state)
+quern_tests(backend quern_cpu quern_reference)
 quern_tests(engine quern_engine)
 
-add_executable(render_template drivers/render_template.cpp)
-target_compile_options(render_template PRIVATE -O0)
-target_link_libraries(render_template PRIVATE quern_text)
+foreach(driver render_template write_tiny_model)
+  add_executable(${driver} drivers/${driver}.cpp)
+  target_link_libraries(${driver} PRIVATE quern_text)
+endforeach()
+
+add_test(NAME commands COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_commands.py)
+set_tests_properties(commands PROPERTIES
+  ENVIRONMENT "QUERN=$<TARGET_FILE:quern>;WRITE_TINY_MODEL=$<TARGET_FILE:write_tiny_model>")
+
+add_test(NAME include_directions COMMAND Python3::Interpreter ${PROJECT_SOURCE_DIR}/tools/check_includes.py)
+
+get_property(tiers GLOBAL PROPERTY QUERN_TIERS)
+list(REMOVE_ITEM tiers portable)
+foreach(tier ${tiers})
+  add_test(NAME ${tier}_code_stays_in_its_tier
+           COMMAND Python3::Interpreter ${PROJECT_SOURCE_DIR}/tools/check_tier_symbols.py ${tier} $<TARGET_OBJECTS:quern_${tier}>)
+endforeach()

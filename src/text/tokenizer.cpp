@@ -4,7 +4,7 @@
 #include "text/tokenizer/byte_level_bpe.h"
 #include "text/tokenizer/sentence_piece.h"
 #include "text/tokenizer/special_tokens.h"
-#include "text/tokenizer/vocabulary.h"
+#include "text/tokenizer/token_table.h"
 
 namespace quern {
 namespace {
@@ -16,7 +16,7 @@ constexpr size_t kMaxTextBytes = size_t{1} << 30;
 struct Kind {
   std::string_view name;
   Spelling spelling;
-  std::unique_ptr<const Encoder> (*make_encoder)(const Metadata&, const Vocabulary&);
+  std::unique_ptr<const Encoder> (*make_encoder)(const Metadata&, const TokenTable&);
 };
 
 constexpr Kind kKinds[] = {
@@ -50,7 +50,7 @@ struct Tokenizer::Parts {
         adds_bos(is_added(metadata, "tokenizer.ggml.add_bos_token", vocabulary.bos(), encoder->adds_bos_by_default())),
         adds_eos(is_added(metadata, "tokenizer.ggml.add_eos_token", vocabulary.eos(), false)) {}
 
-  Vocabulary vocabulary;
+  TokenTable vocabulary;
   SpecialTokens special_tokens;
   std::unique_ptr<const Encoder> encoder;
   bool adds_bos;

@@ -224,7 +224,7 @@ TEST(Shield, GivesTheIdsOfUnparsedText) {
   }
 }
 
-TEST(Vocabulary, GivesPieces) {
+TEST(TokenTable, GivesPieces) {
   Model model = bpe();
   const Token control = model.add("<Ġ>", kControl);
   const Token padding = model.add("[PAD]", kUnused);
@@ -240,7 +240,7 @@ TEST(Vocabulary, GivesPieces) {
   EXPECT_ERROR(tokenizer.piece(-1), "token -1 is outside");
 }
 
-TEST(Vocabulary, KnowsWhatEndsGeneration) {
+TEST(TokenTable, KnowsWhatEndsGeneration) {
   Model model = bpe();
   const Token named = model.add("<stop>", kControl);
   const Token mistyped = model.add("<|im_end|>", kNormal);
@@ -257,7 +257,7 @@ TEST(Vocabulary, KnowsWhatEndsGeneration) {
   EXPECT_FALSE(model.tokenizer().ends_generation(end));
 }
 
-TEST(Vocabulary, NamesWhatIsUnsupportedOrDamaged) {
+TEST(TokenTable, NamesWhatIsUnsupportedOrDamaged) {
   const auto load_with = [](Model model, const std::string& key, const MetadataValue& value) {
     model.tokenizer();
     model.set(key, value);

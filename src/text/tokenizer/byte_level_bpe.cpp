@@ -10,7 +10,7 @@ namespace {
 using MergeTable = FlatMap<uint64_t, Merge>;
 
 /// Each line is two tokens with a space between them.
-MergeTable read_merges(const std::vector<std::string>& lines, const Vocabulary& vocabulary) {
+MergeTable read_merges(const std::vector<std::string>& lines, const TokenTable& vocabulary) {
   MergeTable merges(lines.size());
   std::string joined;
   for (uint32_t rank = 0; rank < lines.size(); ++rank) {
@@ -30,7 +30,7 @@ MergeTable read_merges(const std::vector<std::string>& lines, const Vocabulary& 
 
 class ByteLevelBpe final : public Encoder {
  public:
-  ByteLevelBpe(const Metadata& metadata, const Vocabulary& vocabulary)
+  ByteLevelBpe(const Metadata& metadata, const TokenTable& vocabulary)
       : vocabulary_(vocabulary),
         pre_tokenizer_(metadata.string("tokenizer.ggml.pre", "")),
         merges_(read_merges(metadata.strings("tokenizer.ggml.merges"), vocabulary)) {}
@@ -61,14 +61,14 @@ class ByteLevelBpe final : public Encoder {
     return vocabulary_.find(spelled);
   }
 
-  const Vocabulary& vocabulary_;
+  const TokenTable& vocabulary_;
   PreTokenizer pre_tokenizer_;
   MergeTable merges_;
 };
 
 }  // namespace
 
-std::unique_ptr<const Encoder> make_byte_level_bpe(const Metadata& metadata, const Vocabulary& vocabulary) {
+std::unique_ptr<const Encoder> make_byte_level_bpe(const Metadata& metadata, const TokenTable& vocabulary) {
   return std::make_unique<ByteLevelBpe>(metadata, vocabulary);
 }
 

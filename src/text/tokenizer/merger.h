@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <functional>
 
-#include "text/tokenizer/vocabulary.h"
+#include "text/tokenizer/token_table.h"
 
 namespace quern {
 

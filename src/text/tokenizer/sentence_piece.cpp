@@ -30,7 +30,7 @@ std::vector<uint32_t> read_ranks(const Metadata& metadata, size_t token_count) {
 /// It tells characters apart by their last bytes only, and so misses some such places.
 class Neighbours {
  public:
-  explicit Neighbours(const Vocabulary& vocabulary) {
+  explicit Neighbours(const TokenTable& vocabulary) {
     for (Token token = 0; token < vocabulary.size(); ++token) {
       if (!vocabulary.is_ordinary(token)) continue;
       const std::string_view text = vocabulary.text(token);
@@ -54,7 +54,7 @@ class Neighbours {
 
 class SentencePiece final : public Encoder {
  public:
-  SentencePiece(const Metadata& metadata, const Vocabulary& vocabulary)
+  SentencePiece(const Metadata& metadata, const TokenTable& vocabulary)
       : vocabulary_(vocabulary),
         ranks_(read_ranks(metadata, vocabulary.size())),
         neighbours_(vocabulary),
@@ -99,7 +99,7 @@ class SentencePiece final : public Encoder {
     return text.substr(0, length);
   }
 
-  const Vocabulary& vocabulary_;
+  const TokenTable& vocabulary_;
   std::vector<uint32_t> ranks_;
   Neighbours neighbours_;
   bool adds_space_prefix_;
@@ -107,7 +107,7 @@ class SentencePiece final : public Encoder {
 
 }  // namespace
 
-std::unique_ptr<const Encoder> make_sentence_piece(const Metadata& metadata, const Vocabulary& vocabulary) {
+std::unique_ptr<const Encoder> make_sentence_piece(const Metadata& metadata, const TokenTable& vocabulary) {
   return std::make_unique<SentencePiece>(metadata, vocabulary);
 }
 

@@ -1,11 +1,11 @@
 #pragma once
 
 #include "text/tokenizer/encoder.h"
-#include "text/tokenizer/vocabulary.h"
+#include "text/tokenizer/token_table.h"
 
 namespace quern {
 
 /// Joins characters into the tokens that score highest. Characters that are no token become byte tokens.
-std::unique_ptr<const Encoder> make_sentence_piece(const Metadata& metadata, const Vocabulary& vocabulary);
+std::unique_ptr<const Encoder> make_sentence_piece(const Metadata& metadata, const TokenTable& vocabulary);
 
 }  // namespace quern

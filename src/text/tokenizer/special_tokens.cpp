@@ -19,7 +19,7 @@ constexpr std::string_view kMark = "\uFDD0\uFDD1";
 
 bool is_special(Role role) { return role == Role::kControl || role == Role::kUserDefined; }
 
-size_t special_text_bytes(const Vocabulary& vocabulary) {
+size_t special_text_bytes(const TokenTable& vocabulary) {
   size_t total = 0;
   for (Token token = 0; token < vocabulary.size(); ++token) {
     if (!is_special(vocabulary.role(token))) continue;
@@ -41,7 +41,7 @@ bool is_phi3(const Metadata& metadata) {
 
 }  // namespace
 
-SpecialTokens::SpecialTokens(const Metadata& metadata, const Vocabulary& vocabulary)
+SpecialTokens::SpecialTokens(const Metadata& metadata, const TokenTable& vocabulary)
     : child_by_node_and_byte_(special_text_bytes(vocabulary)) {
   const bool phi3 = is_phi3(metadata);
   for (Token token = 0; token < vocabulary.size(); ++token) {

@@ -2,7 +2,7 @@
 
 #include <bitset>
 
-#include "text/tokenizer/vocabulary.h"
+#include "text/tokenizer/token_table.h"
 
 namespace quern {
 
@@ -14,7 +14,7 @@ class SpecialTokens {
     Token special;              ///< follows the ordinary text; kNoToken at the end
   };
 
-  SpecialTokens(const Metadata& metadata, const Vocabulary& vocabulary);
+  SpecialTokens(const Metadata& metadata, const TokenTable& vocabulary);
 
   /// Control tokens count only with `parse_control`, and not where their first character ends at one of the ascending
   /// positions in `marks`.

@@ -1,4 +1,4 @@
-#include "text/tokenizer/vocabulary.h"
+#include "text/tokenizer/token_table.h"
 
 #include <algorithm>
 #include <charconv>
@@ -76,7 +76,7 @@ void expect_one_per_token(std::string_view key, size_t length, size_t token_coun
   if (length != token_count) fail("the model's ", key, " has ", length, " items for ", token_count, " tokens");
 }
 
-Vocabulary::Vocabulary(const Metadata& metadata, Spelling spelling)
+TokenTable::TokenTable(const Metadata& metadata, Spelling spelling)
     : texts_(metadata.strings("tokenizer.ggml.tokens")),
       roles_(read_roles(metadata, texts_.size())),
       token_by_text_(texts_.size()),
@@ -92,7 +92,7 @@ Vocabulary::Vocabulary(const Metadata& metadata, Spelling spelling)
   decode_pieces(spelling);
 }
 
-void Vocabulary::find_generation_ends(const Metadata& metadata) {
+void TokenTable::find_generation_ends(const Metadata& metadata) {
   const auto has = [&](std::string_view text) { return find(text) != kNoToken; };
   // In these formats a turn holds several messages, and <|end|> closes only one of them.
   const bool end_closes_message = (has("<|return|>") && has("<|call|>")) || (has("<|flush|>") && has("<|calls|>"));
@@ -111,7 +111,7 @@ void Vocabulary::find_generation_ends(const Metadata& metadata) {
   }
 }
 
-void Vocabulary::decode_pieces(Spelling spelling) {
+void TokenTable::decode_pieces(Spelling spelling) {
   byte_tokens_.fill(kNoToken);
   piece_starts_.push_back(0);
   for (Token token = 0; token < size(); ++token) {
@@ -131,17 +131,17 @@ void Vocabulary::decode_pieces(Spelling spelling) {
   }
 }
 
-size_t Vocabulary::checked(Token token) const {
+size_t TokenTable::checked(Token token) const {
   if (token < 0 || token >= size()) fail("token ", token, " is outside the vocabulary of ", size(), " tokens");
   return token;
 }
 
-std::string_view Vocabulary::piece(Token token) const {
+std::string_view TokenTable::piece(Token token) const {
   const size_t start = piece_starts_[checked(token)];
   return {pieces_.data() + start, piece_starts_[token + 1] - start};
 }
 
-Token Vocabulary::byte_token(uint8_t byte) const {
+Token TokenTable::byte_token(uint8_t byte) const {
   if (byte_tokens_[byte] == kNoToken) {
     fail("the text holds the byte 0x", std::hex, std::setfill('0'), std::setw(2), int{byte},
          ", for which the model has no token");
@@ -149,7 +149,7 @@ Token Vocabulary::byte_token(uint8_t byte) const {
   return byte_tokens_[byte];
 }
 
-bool Vocabulary::ends_generation(Token token) const {
+bool TokenTable::ends_generation(Token token) const {
   return std::find(generation_ends_.begin(), generation_ends_.end(), token) != generation_ends_.end();
 }
 

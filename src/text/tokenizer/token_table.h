@@ -19,10 +19,10 @@ enum class Role : uint8_t {
 };
 
 /// A model's tokens: how each is written, what it stands for and what it is for.
-class Vocabulary {
+class TokenTable {
  public:
   /// `metadata` must outlive the vocabulary.
-  Vocabulary(const Metadata& metadata, Spelling spelling);
+  TokenTable(const Metadata& metadata, Spelling spelling);
 
   int size() const { return static_cast<int>(texts_.size()); }
 

@@ -1,0 +1,174 @@
+"""Drives the built command as a user does. QUERN and WRITE_TINY_MODEL name the programs."""
+
+import fcntl
+import json
+import os
+import pty
+import resource
+import select
+import struct
+import subprocess
+import tempfile
+import termios
+import unittest
+from pathlib import Path
+
+QUERN = os.environ["QUERN"]
+# With this template the model sees the last message alone, so one that ends in x is answered for ever.
+ECHO_TEMPLATE = "{{ messages[-1].content }}"
+# With this one, the error shows what the model would have been given.
+REVEALING_TEMPLATE = "{{ raise_exception(messages | map(attribute='content') | list | tojson) }}"
+
+
+class CommandTest(unittest.TestCase):
+    def setUp(self):
+        scratch = tempfile.TemporaryDirectory()
+        self.addCleanup(scratch.cleanup)
+        self.folder = Path(scratch.name)
+        self.model = self.folder / "tiny.gguf"
+        subprocess.run([os.environ["WRITE_TINY_MODEL"], self.model], check=True)
+
+    def write(self, name, content):
+        (self.folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return self.folder / name
+
+    def call(self, command, *flags, stdin="", **options):
+        arguments = [QUERN, command, "-m", self.model, *flags]
+        return subprocess.run(arguments, input=stdin, capture_output=True, text=True, timeout=60, **options)
+
+    def output(self, *arguments, **options):
+        done = self.call(*arguments, **options)
+        self.assertEqual(done.returncode, 0, done.stderr)
+        return done.stdout
+
+    def assert_fails(self, cause, *arguments, **options):
+        done = self.call(*arguments, **options)
+        self.assertEqual(done.returncode, 1)
+        self.assertRegex(done.stderr, r"\Aquern: .*\n\Z")
+        self.assertIn(cause, done.stderr)
+
+
+class Run(CommandTest):
+    def test_answers_a_prompt_a_file_or_a_pipe(self):
+        self.assertEqual(self.output("run", "-p", "Hi"), "abc\n")
+        self.assertEqual(self.output("run", "-f", self.write("prompt", "Hi")), "abc\n")
+        self.assertEqual(self.output("run", stdin="Hi\nthere\n"), "abc\n")
+
+    def test_completes_raw_text(self):
+        self.assertEqual(self.output("run", "--raw", "-p", "x", "-n", "5"), "xxxxx\n")
+        self.assertEqual(self.output("run", "-no-cnv", "-p", r"1\n"), "abc\n")
+
+    def test_takes_piped_lines_as_turns(self):
+        self.assertEqual(self.output("run", "-cnv", stdin="one\n\ntwo\n/exit\nthree\n"), "abc\nabc\n")
+
+    def test_reads_a_windows_file_like_a_clean_one(self):
+        flags = ["--chat-template-file", self.write("t", REVEALING_TEMPLATE), "-sys", "-hf", "-p", "Sum up", "-f", "-"]
+        self.assert_fails(r'["-hf", "Sum up\n\none\ntwo"]', "run", *flags, stdin="\ufeffone\r\ntwo\r\n")
+
+    def test_accepts_llama_cpps_tuning_flags(self):
+        flags = ["-fa", "--jinja", "-ngl", "99", "-fa", "on", "--no-mmap", "-ctk", "f16", "-t", "-1", "--temp=0", "-s", "-1"]
+        self.assertEqual(self.output("run", *flags, "-p", "Hi"), "abc\n")
+
+    def test_names_what_is_wrong(self):
+        self.assert_fails("unknown flag -np", "run", "-np", "4")
+        self.assert_fails("--threads", "run", "-t", "many")
+        self.assert_fails("top-p must be 0 to 1", "run", "-p", "Hi", "--top-p", "2")
+        self.assert_fails("q4_1", "run", "-ctk", "q4_1")
+        self.assert_fails("context holds only 8", "run", "-p", "Hi", "-c", "8")
+        self.assert_fails("context of 8 tokens is full", "run", "--raw", "-p", "x", "-c", "8")
+        self.assert_fails("the prompt is empty", "run")
+        self.assert_fails("is not UTF-8", "run", "-f", self.write("wide", "Hi".encode("utf-16")))
+        self.assert_fails("absent: No such file", "run", "-m", self.folder / "absent")
+        self.assert_fails("cut short", "run", "-m", self.write("cut", self.model.read_bytes()[:-100]))
+        self.assert_fails("QUERN_ISA=mmx", "run", "-p", "Hi", env={"QUERN_ISA": "mmx"})
+
+
+class Terminal(CommandTest):
+    def start(self, template, *flags):
+        self.terminal, inner = pty.openpty()
+        fcntl.ioctl(inner, termios.TIOCSWINSZ, struct.pack("4H", 24, 200, 0, 0))
+        self.process = subprocess.Popen(
+            [QUERN, "run", "-m", self.model, "--chat-template-file", self.write("template", template), *flags],
+            stdin=inner,
+            stdout=inner,
+            stderr=inner,
+            env={"TERM": "xterm"},
+            start_new_session=True,
+            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+        )
+        os.close(inner)
+        self.addCleanup(os.close, self.terminal)
+        self.addCleanup(self.process.wait)
+        self.addCleanup(self.process.kill)
+        self.unread = b""
+
+    def expect(self, text):
+        while text.encode() not in self.unread:
+            self.assertTrue(select.select([self.terminal], [], [], 30)[0], f"{text!r} is not in {self.unread!r}")
+            self.unread += os.read(self.terminal, 4096)
+        self.unread = self.unread.partition(text.encode())[2]
+
+    def type_at_prompt(self, keys):
+        self.expect("> ")
+        while termios.tcgetattr(self.terminal)[3] & termios.ICANON:
+            select.select([], [], [], 0.001)
+        os.write(self.terminal, keys.encode())
+
+    def test_ctrl_c_stops_the_reply_and_not_the_chat(self):
+        self.start(ECHO_TEMPLATE, "-c", "1000000")
+        self.type_at_prompt("x\r")
+        self.expect("xxxxx")
+        os.write(self.terminal, b"\x03")
+        self.type_at_prompt("a\r")
+        self.expect("bc\r\n")
+        self.type_at_prompt("\x04")
+        self.expect("\n")
+        self.assertEqual(self.process.wait(30), 0)
+
+    def test_edits_lines_and_keeps_a_paste_whole(self):
+        self.start(REVEALING_TEMPLATE)
+        self.type_at_prompt("cé\x7fd\x01ab\r")
+        self.expect('["abcd"]')
+        self.type_at_prompt("\x1b[Ae\r")
+        self.expect('["abcde"]')
+        self.type_at_prompt("\x1b[200~one\r\ttwo\x1b[201~\\\r")
+        self.expect("\n. ")
+        os.write(self.terminal, b"three\r")
+        self.expect(r'["one\n\ttwo\nthree"]')
+
+
+class OtherCommands(CommandTest):
+    def test_tokenize(self):
+        self.assertEqual(self.output("tokenize", "--ids", "-p", r"ab!\n<|im_end|>"), "[96, 1, 95, 98]\n")
+        self.assertEqual(self.output("tokenize", "-f", self.write("text", "ab\n")), "    96 -> 'ab'\n    95 -> '\\n'\n")
+        self.assertIn("tokens: 10\n", self.output("tokenize", "--no-parse-special", "--show-count", "-p", "<|im_end|>"))
+
+    def test_inspect(self):
+        report = self.output("inspect", "-c", "4096")
+        self.assertRegex(report, r"llama.block_count +2\n")
+        self.assertRegex(report, r"blk.0.ffn_up.weight +Q4_0 +64 x 96 ")
+        self.assertRegex(report, r"KV cache +1.00 MiB")
+
+    def test_bench(self):
+        flags = ["-p", "8,16", "-n", "2", "-d", "0,5", "-t", "1,2", "-r", "2", "-fa", "1"]
+        results = json.loads(self.output("bench", *flags, "-o", "json"))
+        expected = [(t, d, *work) for t in (1, 2) for d in (0, 5) for work in ((8, 0), (16, 0), (0, 2))]
+        self.assertEqual([(r["n_threads"], r["n_depth"], r["n_prompt"], r["n_gen"]) for r in results], expected)
+        self.assertAlmostEqual(results[0]["avg_ts"], sum(results[0]["samples_ts"]) / 2)
+        self.assertRegex(self.output("bench", *flags), r"\| +tg2 @ d5 \| +[\d.]+ ± [\d.]+ \|")
+        self.assert_fails("nothing to time", "bench", "-p", "0", "-n", "0")
+
+    def test_perplexity(self):
+        flags = ["-c", "8", "-f", self.write("text", "x" * 40), "--kl-divergence-base", self.folder / "base"]
+        self.assertIn("[2]1.0000,\nFinal estimate: PPL = 1.0000", self.output("perplexity", *flags, "--chunks", "2"))
+        self.assertRegex(self.output("perplexity", *flags, "--kl-divergence"), r"Same top p.*100\.0")
+
+    def test_a_failed_write_leaves_no_half_file(self):
+        flags = ["-c", "8", "-p", "x" * 400, "--kl-divergence-base", self.folder / "base"]
+        small_files = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))  # noqa: E731
+        self.assert_fails("File too large", "perplexity", *flags, preexec_fn=small_files)
+        self.assertEqual(list(self.folder.iterdir()), [self.model])
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,63 @@
+#include "quern/session.h"
+
+#include "support/expect_error.h"
+#include "support/scratch_folder.h"
+#include "support/tiny_model.h"
+
+namespace quern {
+namespace {
+
+class SessionTest : public testing::Test {
+ protected:
+  SessionTest() {
+    for (int i = 0; i < 300; ++i) text.push_back(i * i % TinyModel::kVocabulary);
+  }
+
+  static std::vector<float> logits_of(Session& session, std::span<const Token> tokens, int outputs) {
+    std::vector<float> all;
+    session.read(tokens, outputs,
+                 [&](std::span<float> logits) { all.insert(all.end(), logits.begin(), logits.end()); });
+    return all;
+  }
+
+  ScratchFolder folder;
+  Model model{TinyModel().save(folder.path() / "model.gguf")};
+  std::vector<Token> text;
+};
+
+TEST_F(SessionTest, LogitsDependOnNeitherBatchesNorThreads) {
+  Session single(model, {.micro_batch = 1, .threads = 1});
+  const std::vector<float> expected = logits_of(single, text, 200);
+  ASSERT_EQ(expected.size(), 200 * TinyModel::kVocabulary);
+  for (const int micro_batch : {3, 50, 512}) {
+    Session session(model, {.micro_batch = micro_batch, .threads = 3});
+    EXPECT_TRUE(logits_of(session, text, 200) == expected) << micro_batch;
+  }
+}
+
+TEST_F(SessionTest, RewindingLeavesNoTrace) {
+  Session fresh(model);
+  Session reused(model);
+  reused.read(std::span(text).first(70));
+  reused.read(text);
+  reused.rewind(70);
+  EXPECT_TRUE(logits_of(reused, std::span(text).subspan(70), 30) == logits_of(fresh, text, 30));
+}
+
+TEST_F(SessionTest, RefusesWhatItCannotReadAndStaysAsItWas) {
+  Session session(model, {.context = 299});
+  EXPECT_ERROR(session.read(text), "300 tokens do not fit in the context of 299");
+  EXPECT_ERROR(session.read(std::vector{1, TinyModel::kVocabulary}), "token 99 is not in");
+  EXPECT_ERROR(session.predict({}), "0 tokens");
+  EXPECT_TRUE(session.tokens().empty());
+  EXPECT_ERROR(Session(model, {.context = -5}), "the context must be 1 to");
+}
+
+TEST_F(SessionTest, CountsTheCacheInWholePages) {
+  // 2 layers, keys and values, 2 heads of 16, 2 bytes each.
+  EXPECT_EQ(memory_need(model, {.context = 100}).cache, 128 * 2 * 2 * 32 * 2);
+  EXPECT_EQ(memory_need(model).context, 1024);
+}
+
+}  // namespace
+}  // namespace quern

@@ -1,0 +1,71 @@
+#include "quant/formats.h"
+
+#include <bit>
+
+#include "support/expect_error.h"
+
+namespace quern {
+namespace {
+
+/// What the `gguf` Python package's dequantize() gives for sample_blocks(). `digest` covers the bits of all weights.
+struct Expected {
+  const Format* format;
+  float first;
+  float last;
+  uint64_t digest;
+};
+
+constexpr int kWeights = 512;
+constexpr Expected kExpected[] = {
+    {&kQ4_0, -0.681884766F, 0.0F, 0x01d79e9bafc21800},        {&kQ4_1, 1.09857178F, -0.90057373F, 0x339ae859340b6200},
+    {&kQ5_0, 0.584472656F, 1.25012207F, 0x9fe12af02ce69400},  {&kQ5_1, 0.319274902F, 1.36431885F, 0xc3c7dfff3e35fc00},
+    {&kQ8_0, -12.3713379F, -1.58752441F, 0xe5a941b505110480}, {&kQ4_K, 14.3088379F, 56.0101318F, 0x772772d0750debe8},
+    {&kQ5_K, 8.46411133F, -130.967896F, 0xdb2fb02bffe40770},  {&kQ6_K, -131.027832F, -285.034668F, 0x76a8c827e4e5a218},
+};
+
+/// Pseudo-random bytes, but for the exponents of the F16 scales.
+std::vector<uint8_t> sample_blocks(const Format& format) {
+  std::vector<uint8_t> bytes(format.bytes(kWeights));
+  uint32_t state = 1;
+  for (size_t i = 0; i < bytes.size(); ++i) {
+    state = state * 1664525 + 1013904223;
+    const size_t place = i % format.block_bytes;
+    const bool is_exponent = &format == &kQ6_K ? place == 209 : place == 1 || (place == 3 && format.coding.has_offset);
+    bytes[i] = is_exponent ? (state >> 24 & 0x83) | 0x2c : state >> 24;
+  }
+  return bytes;
+}
+
+TEST(Formats, DecodeAsTheGgufPackageDoes) {
+  for (const Expected& expected : kExpected) {
+    SCOPED_TRACE(expected.format->name);
+    std::vector<float> weights(kWeights);
+    decode(*expected.format, sample_blocks(*expected.format).data(), weights);
+    uint64_t digest = 0;
+    for (const float weight : weights) digest = digest * 1000003 + std::bit_cast<uint32_t>(weight + 0.0F);  // -0 is 0
+    EXPECT_EQ(weights.front(), expected.first);
+    EXPECT_EQ(weights.back(), expected.last);
+    EXPECT_EQ(digest, expected.digest);
+  }
+}
+
+TEST(Formats, DecodeFloats) {
+  const uint8_t bytes[] = {0x00, 0x00, 0x20, 0xc1};
+  float one[1];
+  float two[2];
+  decode(kF32, bytes, one);
+  EXPECT_THAT(one, testing::ElementsAre(-10));
+  decode(kF16, bytes, two);
+  EXPECT_THAT(two, testing::ElementsAre(0, -2.5625));
+  decode(kBF16, bytes, two);
+  EXPECT_THAT(two, testing::ElementsAre(0, -10));
+}
+
+TEST(Formats, NameAnUnsupportedType) {
+  EXPECT_EQ(&format_with_id(12, "t"), &kQ4_K);
+  EXPECT_ERROR(format_with_id(34, "t"), "tensor t has the unsupported weight type TQ1_0 (supported: F32, F16");
+  EXPECT_ERROR(format_with_id(999, "t"), "type number 999");
+}
+
+}  // namespace
+}  // namespace quern
