@@ -108,8 +108,8 @@ class Terminal(CommandTest):
             self.unread += os.read(self.terminal, 4096)
         self.unread = self.unread.partition(text.encode())[2]
 
-    def type_at_prompt(self, keys):
-        self.expect("> ")
+    def type_at_prompt(self, keys, prompt="> "):
+        self.expect(prompt)
         while termios.tcgetattr(self.terminal)[3] & termios.ICANON:
             select.select([], [], [], 0.001)
         os.write(self.terminal, keys.encode())
@@ -132,8 +132,7 @@ class Terminal(CommandTest):
         self.type_at_prompt("\x1b[Ae\r")
         self.expect('["abcde"]')
         self.type_at_prompt("\x1b[200~one\r\ttwo\x1b[201~\\\r")
-        self.expect("\n. ")
-        os.write(self.terminal, b"three\r")
+        self.type_at_prompt("three\r", prompt=". ")
         self.expect(r'["one\n\ttwo\nthree"]')
 
 
