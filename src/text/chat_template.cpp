@@ -67,7 +67,7 @@ std::string ChatTemplate::render(const Json& variables) const {
   if (!variables.is_object()) fail("a chat template's variables must be an object, not ", variables.type_name());
   const Value values = to_value(variables);
   return naming_the_line([&](int& line) {
-    const jinja::Budget budget;
+    const jinja::Budget budget(variables.contains("messages") ? variables["messages"].size() : 0);
     return jinja::render(*program_, values.dict(), line);
   });
 }

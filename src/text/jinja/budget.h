@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -17,7 +18,6 @@ constexpr int64_t kMaxRange = 100'000;  ///< as in Jinja's sandbox
 constexpr int64_t kMaxItems = 1 << 20;  ///< in one list
 constexpr int64_t kMaxTextBytes = 64 << 20;
 constexpr int64_t kMaxMemory = 256 << 20;  ///< of all values alive at once
-constexpr int64_t kMaxWork = 600'000'000;
 
 /// Work is counted, not timed, so that a template is accepted or refused alike on every machine. A unit is about a
 /// nanosecond.
@@ -25,11 +25,16 @@ constexpr int64_t kStepWork = 10;
 constexpr int64_t kAllocationWork = 50;
 constexpr int64_t kBytesCopiedPerWork = 4;
 
+/// The allowance grows with the conversation, because some real templates go through all messages for each message.
+constexpr int64_t kBaseWork = 600'000'000;
+constexpr int64_t kWorkPerMessage = 3'000'000;
+constexpr int64_t kMaxWork = 15'000'000'000;
+
 /// While one lives, the work and memory of its thread are limited.
 class Budget {
  public:
-  Budget() {
-    work_left = kMaxWork;
+  explicit Budget(int64_t messages) {
+    work_left = std::min(kBaseWork + messages * kWorkPerMessage, kMaxWork);
     memory_left = kMaxMemory;
   }
   ~Budget() { work_left = memory_left = kUnlimited; }
@@ -81,13 +86,17 @@ class Nesting {
   int& depth_;
 };
 
+inline void check_text_size(size_t bytes) {
+  if (bytes > kMaxTextBytes) fail("a text is longer than ", kMaxTextBytes >> 20, " MiB");
+}
+
 /// Builds a string within the limits.
 class Text {
  public:
   explicit Text(size_t expected_size = 0) { bytes_.reserve(expected_size); }
 
   Text& operator<<(std::string_view piece) {
-    if (size() + piece.size() > kMaxTextBytes) fail("a text is longer than ", kMaxTextBytes >> 20, " MiB");
+    check_text_size(size() + piece.size());
     Budget::spend(kStepWork + piece.size() / kBytesCopiedPerWork);
     bytes_ += piece;
     return *this;

@@ -100,7 +100,8 @@ Expr ExpressionParser::test(Expr subject) {
   const bool has_bare_argument = tokens_.at(Kind::kString) || tokens_.at(Kind::kNumber) || tokens_.at_any({"[", "{"}) ||
                                  (tokens_.at(Kind::kName) && !tokens_.at_any({"else", "or", "and"}));
   const Nesting nesting(depth_, kMaxSyntaxDepth);
-  ArgumentList given = has_bare_argument ? ArgumentList{{Argument::Kind::kPositional, {}, operand()}} : arguments();
+  ArgumentList given = arguments();
+  if (has_bare_argument) given.push_back({Argument::Kind::kPositional, {}, operand()});
   return add(BuiltinCall{"test", name, find_builtin(tests(), name.string()), subject, std::move(given)});
 }
 

@@ -97,10 +97,7 @@ Value power(const Value& base, const Value& exponent) {
 }
 
 Value concatenate(const Value& left, const Value& right) {
-  const Value head = to_string(left);
-  const Value tail = to_string(right);
-  Text text(head.string().size() + tail.string().size());
-  return (text << head.string() << tail.string()).take();
+  return to_string(left).followed_by(to_string(right).string());
 }
 
 bool equal_dicts(const Dict& left, const Dict& right) {

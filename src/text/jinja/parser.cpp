@@ -144,12 +144,11 @@ class Parser {
 
   Output call_statement() {
     Block& body = open_block();
-    auto caller_parameters = tokens_.take_if("(") ? parameters() : std::vector<Macro::Parameter>();
+    const auto caller_parameters = tokens_.take_if("(") ? parameters() : std::vector<Macro::Parameter>();
     const auto* written = std::get_if<Call>(&expressions_.expression()->node);
     if (!written) fail("'call' must be followed by a call");
     Call call = *written;
-    call.arguments.push_back(
-        {Argument::Kind::kKeyword, "caller", macro(std::move(caller_parameters), body, "endcall")});
+    call.arguments.push_back({Argument::Kind::kKeyword, "caller", macro(caller_parameters, body, "endcall")});
     return {expressions_.add(std::move(call))};
   }
 
@@ -163,14 +162,18 @@ class Parser {
     return result;
   }
 
-  Expr macro(std::vector<Macro::Parameter> parameters, Block& body, std::string_view end) {
+  Expr macro(const std::vector<Macro::Parameter>& parameters, Block& body, std::string_view end) {
     const int callers = names_.mentions("caller");
     const int varargs = names_.mentions("varargs");
     const int kwargs = names_.mentions("kwargs");
     close_block(body, {end}, false);
     tokens_.expect(end);
-    return expressions_.add(Macro{std::move(parameters), &body, names_.mentions("caller") > callers,
-                                  names_.mentions("varargs") > varargs, names_.mentions("kwargs") > kwargs});
+    const auto takes = [&](std::string_view name, int earlier_mentions) {
+      const auto is_named = [&](const Macro::Parameter& parameter) { return parameter.name.string() == name; };
+      return names_.mentions(name) > earlier_mentions && std::ranges::none_of(parameters, is_named);
+    };
+    return expressions_.add(
+        Macro{parameters, &body, takes("caller", callers), takes("varargs", varargs), takes("kwargs", kwargs)});
   }
 
   /// The text of a block, passed through the filters in its opening tag.

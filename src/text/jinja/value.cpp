@@ -14,12 +14,23 @@ namespace {
 constexpr size_t kMaxUnindexedKeys = 16;
 constexpr int64_t kObjectOverhead = 96;  // bytes: the object itself, its reference counts and malloc's headers
 
-struct String {
-  explicit String(std::string text) : bytes(std::move(text)), memory(kObjectOverhead + bytes.capacity()) {}
+struct Buffer {
+  Buffer(std::string text, bool extensible)
+      : bytes(std::move(text)), is_extensible(extensible), memory(kObjectOverhead + bytes.capacity()) {}
 
-  std::string bytes;
-  std::atomic<int64_t> characters = -1;  // counted on first use; threads share a template's literals
+  std::string bytes;   // never moves, and changes only by growing within its capacity
+  bool is_extensible;  // not a literal's, which threads share
   Budget::Reservation memory;
+};
+
+/// The front of a buffer, which longer strings may share.
+struct String {
+  explicit String(std::shared_ptr<Buffer> whole) : buffer(std::move(whole)), bytes(buffer->bytes) {}
+
+  std::shared_ptr<Buffer> buffer;
+  std::string_view bytes;
+  std::atomic<int64_t> characters = -1;  // counted on first use; threads share a template's literals
+  Budget::Reservation memory{kObjectOverhead};
 };
 
 struct Sequence {
@@ -37,7 +48,8 @@ Value::Value(uint64_t value) : type_(value > INT64_MAX ? Type::kHugeInteger : Ty
 
 Value::Value(double value) : type_(Type::kFloat), bits_(std::bit_cast<int64_t>(value)) {}
 
-Value::Value(std::string text, Type type) : type_(type), object_(std::make_shared<String>(std::move(text))) {}
+Value::Value(std::string text, Type type)
+    : type_(type), object_(std::make_shared<String>(std::make_shared<Buffer>(std::move(text), false))) {}
 
 Value::Value(Values items, Type type) : type_(type) {
   if (items.size() > kMaxItems) fail("a list has more than ", kMaxItems, " items");
@@ -127,6 +139,20 @@ std::string_view Value::string() const {
 
 std::optional<std::string_view> Value::string_or_none() const {
   return is(Type::kNone) ? std::nullopt : std::optional(string());
+}
+
+Value Value::followed_by(std::string_view tail) const {
+  const std::string_view head = string();
+  const size_t size = head.size() + tail.size();
+  check_text_size(size);
+  std::shared_ptr<Buffer> buffer = object<String>().buffer;
+  if (!buffer->is_extensible || buffer->bytes.size() != head.size() || buffer->bytes.capacity() < size) {
+    Text copy(size + head.size() / 2);
+    buffer = std::make_shared<Buffer>((copy << head).take(), true);
+  }
+  Budget::spend(tail.size() / kBytesCopiedPerWork);
+  buffer->bytes += tail;
+  return {Type::kString, 0, std::make_shared<String>(std::move(buffer))};
 }
 
 const Values& Value::items() const {

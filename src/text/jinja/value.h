@@ -97,6 +97,8 @@ class Value {
 
   /// `text` as a string of this one's type.
   Value with_text(std::string_view text) const { return {std::string(text), type_}; }
+  /// This string and then `tail`. Building a text by doing this again and again takes linear time.
+  Value followed_by(std::string_view tail) const;
 
   /// Fails with "expected WHAT, but got ...", or with the name of what is undefined.
   [[noreturn]] void fail_expected(std::string_view what) const;
