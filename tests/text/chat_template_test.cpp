@@ -104,7 +104,8 @@ TEST(ChatTemplate, RefusesUnfitVariables) {
 TEST(TemplateLimits, BoundTheSyntax) {
   EXPECT_ERROR(ChatTemplate(std::string(2 << 20, 'a')), "longer than 1 MiB");
   for (const char* opening : {"(", "[", "{1:", "-", "not ", "f(", "a[", "1 if 1 else ", "a is in ["})
-    EXPECT_ERROR(ChatTemplate("{{ " + repeated(opening, 5000) + " }}"), "nested more than 100") << opening;
+    EXPECT_ERROR(ChatTemplate("{{ " + repeated(opening, 5000) + repeated("}", 5002)), "nested more than 100")
+        << opening;
   EXPECT_ERROR(ChatTemplate(repeated("{% if 1 %}", 5000)), "nested more than 100");
   EXPECT_ERROR(ChatTemplate("{% set " + repeated("(", 5000) + " %}"), "nested more than 100");
 }

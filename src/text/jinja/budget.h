@@ -12,7 +12,7 @@ namespace quern::jinja {
 
 constexpr size_t kMaxSourceBytes = 1 << 20;
 constexpr int kMaxSyntaxDepth = 100;    ///< brackets and blocks inside one another
-constexpr int kMaxRunDepth = 1000;      ///< tree nodes in progress, through all macro calls
+constexpr int kMaxRunDepth = 1000;      ///< tree nodes in progress, through all macro calls; about 1 MiB of stack
 constexpr int kMaxValueDepth = 200;     ///< lists and dicts inside one another
 constexpr int64_t kMaxRange = 100'000;  ///< as in Jinja's sandbox
 constexpr int64_t kMaxItems = 1 << 20;  ///< in one list
