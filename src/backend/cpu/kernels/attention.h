@@ -34,11 +34,12 @@ void score_keys(const AttentionPiece& piece, const float* queries, int first_key
   const uint16_t* values = keys + piece.head.values_offset();
   F32 sums[Queries][Vectors] = {};
   add_products(sums, queries, size, size, [&](int64_t dimension, int v) {
-    if (v * sizeof(U16) % kCacheLine == 0) prefetch_to_l2(values + (dimension * Vectors + v) * kLanes);
+    if (v * sizeof(U16) % kCacheLine == 0) prefetch<Cache::kL2>(values + (dimension * Vectors + v) * kLanes);
     return from_half(load<U16>(keys + (v * size + dimension) * kLanes));
   });
-  QUERN_UNROLL for (int q = 0; q < Queries; ++q) {
-    QUERN_UNROLL for (int v = 0; v < Vectors; ++v) store(&scores[q][first_key + v * kLanes], sums[q][v] * piece.scale);
+  QUERN_UNROLLED_FOR (int q = 0; q < Queries; ++q) {
+    QUERN_UNROLLED_FOR (int v = 0; v < Vectors; ++v)
+      store(&scores[q][first_key + v * kLanes], sums[q][v] * piece.scale);
   }
 }
 
@@ -72,13 +73,13 @@ void mix_values(const AttentionPiece& piece, const TileScores& weights, int keys
     const uint16_t* values = piece.pages[first / kPageTokens] + piece.head.values_offset() + first_dimension;
     const uint16_t* next_keys = piece.next_pages[first / kPageTokens] + first_dimension * kPageTokens;
     add_products(sums, &weights[0][first], kSpanKeys, at_most(kPageTokens, keys - first), [&](int64_t key, int v) {
-      if (v * sizeof(U16) % kCacheLine == 0) prefetch_to_l2(next_keys + (key * Vectors + v) * kLanes);
+      if (v * sizeof(U16) % kCacheLine == 0) prefetch<Cache::kL2>(next_keys + (key * Vectors + v) * kLanes);
       return from_half(load<U16>(values + key * stride + v * kLanes));
     });
   }
-  QUERN_UNROLL for (int q = 0; q < Queries; ++q) {
-    QUERN_UNROLL for (int v = 0; v < Vectors; ++v)
-        store(partials + q * piece.head.partial_floats() + first_dimension + v * kLanes, sums[q][v]);
+  QUERN_UNROLLED_FOR (int q = 0; q < Queries; ++q) {
+    QUERN_UNROLLED_FOR (int v = 0; v < Vectors; ++v)
+      store(partials + q * piece.head.partial_floats() + first_dimension + v * kLanes, sums[q][v]);
   }
 }
 

@@ -17,7 +17,7 @@ struct BitPlanes {
 
   /// `words` start out zeroed.
   QUERN_INLINE static void put(StripWords* words, int vector, int quad, U32 values) {
-    QUERN_UNROLL for (int log_width = 3; log_width >= 0; --log_width) {
+    QUERN_UNROLLED_FOR (int log_width = 3; log_width >= 0; --log_width) {
       const int width = 1 << log_width;
       if ((Bits & width) == 0) continue;
       uint32_t* target = words[quad * width / 8] + vector * kLanes;
@@ -30,7 +30,7 @@ struct BitPlanes {
   QUERN_INLINE static U32 get(const StripWords* words, int vector, int quad) {
     U32 values = {};
     int low_bits = 0;
-    QUERN_UNROLL for (int log_width = 3; log_width >= 0; --log_width) {
+    QUERN_UNROLLED_FOR (int log_width = 3; log_width >= 0; --log_width) {
       const int width = 1 << log_width;
       if ((Bits & width) == 0) continue;
       const U32 word = load<U32>(words[quad * width / 8] + vector * kLanes);

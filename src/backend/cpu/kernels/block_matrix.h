@@ -7,10 +7,10 @@
 namespace quern::cpu::QUERN_TIER {
 
 /// The one inner loop, for packed and expanded weights alike, so that both give the same bits.
-template <class ByteDot, int GroupWeights, bool HasOffset>
+template <class ByteDot, InputCoding Input>
 struct SliceProduct {
-  static constexpr int kGroupQuads = GroupWeights / 4;
-  static constexpr int kChunkGroups = kChunkColumns / GroupWeights;
+  static constexpr int kGroupQuads = Input.group_weights / 4;
+  static constexpr int kChunkGroups = kChunkColumns / Input.group_weights;
   static constexpr int kRunQuads = at_most(kGroupQuads, ByteDot::kRunQuads);
 
   /// Adds the products of a run of quads to `dots`.
@@ -18,40 +18,44 @@ struct SliceProduct {
   QUERN_INLINE static void add_run(I32 (&dots)[Rows][kStripVectors], const Weights& weights,
                                    const QuantizedSlice* inputs, int chunk, int first_quad) {
     I32 runs[Rows][kStripVectors];
-    QUERN_EACH_OF_TILE(r, v) runs[r][v] = ByteDot::begin(dots[r][v]);
-    QUERN_UNROLL for (int i = 0; i < kRunQuads; ++i) {
+    QUERN_EACH_OF_TILE (r, v) runs[r][v] = ByteDot::begin(dots[r][v]);
+    QUERN_UNROLLED_FOR (int i = 0; i < kRunQuads; ++i) {
       const int quad = first_quad + i;
       U32 codes[kStripVectors];
-      QUERN_UNROLL for (int v = 0; v < kStripVectors; ++v) codes[v] = weights.codes(chunk, quad, v);
-      QUERN_EACH_OF_TILE(r, v) {
+      QUERN_UNROLLED_FOR (int v = 0; v < kStripVectors; ++v) codes[v] = weights.codes(chunk, quad, v);
+      QUERN_EACH_OF_TILE (r, v) {
         runs[r][v] = ByteDot::add(runs[r][v], codes[v],
                                   splat(load<int32_t>(inputs[r].codes + chunk * kChunkColumns + 4 * quad)));
       }
     }
-    QUERN_EACH_OF_TILE(r, v) dots[r][v] = ByteDot::end(dots[r][v], runs[r][v]);
+    QUERN_EACH_OF_TILE (r, v) dots[r][v] = ByteDot::end(dots[r][v], runs[r][v]);
   }
 
-  template <int Rows, class Weights>
-  QUERN_INLINE static void add_to(float* sums, const Weights& weights, const QuantizedSlice* inputs, int chunks) {
+  /// `before_chunk` is the caller's chance to prefetch, spread over the work.
+  template <int Rows, class Weights, class Hook>
+  QUERN_INLINE static void add_to(float* sums, const Weights& weights, const QuantizedSlice* inputs, int chunks,
+                                  const Hook& before_chunk) {
     F32 totals[Rows][kStripVectors] = {};
-    _Pragma("GCC unroll 1") for (int chunk = 0; chunk < chunks; ++chunk) {
-      weights.prefetch_after(chunk);
-      QUERN_UNROLL for (int part = 0; part < kChunkGroups; ++part) {
+#pragma GCC unroll 1
+    for (int chunk = 0; chunk < chunks; ++chunk) {
+      before_chunk(chunk);
+      QUERN_UNROLLED_FOR (int part = 0; part < kChunkGroups; ++part) {
         const int group = chunk * kChunkGroups + part;
         I32 dots[Rows][kStripVectors];
-        QUERN_EACH_OF_TILE(r, v) dots[r][v] = splat(HasOffset ? 0 : inputs[r].corrections[group]);
-        QUERN_UNROLL for (int quad = 0; quad < kGroupQuads; quad += kRunQuads)
-            add_run(dots, weights, inputs, chunk, part * kGroupQuads + quad);
-        QUERN_EACH_OF_TILE(r, v) {
-          const auto scale = as<F32>(as<I32>(weights.factor(0, group, v)) + inputs[r].exponents[chunk]);
-          totals[r][v] = fma(to_float(dots[r][v]), scale, totals[r][v]);
-          if (HasOffset)
-            totals[r][v] =
-                fma(weights.factor(1, group, v), splat(as<float>(inputs[r].corrections[group])), totals[r][v]);
+        QUERN_EACH_OF_TILE (r, v) dots[r][v] = splat(Input.has_offset ? 0 : inputs[r].corrections[group]);
+        QUERN_UNROLLED_FOR (int quad = 0; quad < kGroupQuads; quad += kRunQuads) {
+          add_run(dots, weights, inputs, chunk, part * kGroupQuads + quad);
+        }
+        QUERN_EACH_OF_TILE (r, v) {
+          F32& total = totals[r][v];
+          total =
+              fma(to_float(dots[r][v]), times_step<Input>(weights.factor(0, group, v), inputs[r].steps[chunk]), total);
+          if (Input.has_offset)
+            total = fma(weights.factor(1, group, v), splat(as<float>(inputs[r].corrections[group])), total);
         }
       }
     }
-    QUERN_EACH_OF_TILE(r, v) {
+    QUERN_EACH_OF_TILE (r, v) {
       float* target = sums + r * kStripRows + v * kLanes;
       store(target, fma(totals[r][v], splat(inputs[r].scale), load<F32>(target)));
     }
@@ -60,14 +64,15 @@ struct SliceProduct {
   static constexpr int kTileRows = kRegisters == 32 ? 6 : 4;
 
   /// Not inlined, so that formats with the same arithmetic share it.
-  [[gnu::noinline]] static void add_for_many_rows(float* sums, const ExpandedSlice& weights,
-                                                  const QuantizedSlice* inputs, int chunks, int rows,
-                                                  GradualPrefetch ahead) {
-    for_each_tile<kTileRows>(
-        rows, [&](int row, auto size) __attribute__((always_inline)) {
-          ahead.step();
-          add_to<size>(sums + row * kStripRows, weights, inputs + row, chunks);
-        });
+  [[gnu::noinline, gnu::flatten]] static void add_for_many_rows(float* sums, const ExpandedSlice& weights,
+                                                                const QuantizedSlice* inputs, int chunks, int rows,
+                                                                GradualPrefetch ahead) {
+    for_each_tile<kTileRows>(rows, [&](int row, auto size) {
+      ahead.step();
+      add_to<size>(sums + row * kStripRows, weights, inputs + row, chunks, [&](int chunk) {
+        prefetch_part<kTileRows * sizeof(QuantizedSlice), kSliceChunks>(inputs + row + kTileRows, chunk);
+      });
+    });
   }
 };
 
@@ -76,7 +81,13 @@ struct BlockMatrix {
   using Block = PackedBlock<Source>;
   using Slice = PackedSlice<Source>;
   static constexpr Coding kCoding = Source.coding;
-  using Product = SliceProduct<Dot<kCoding.code_bits>, kCoding.group_weights, kCoding.has_offset>;
+  static constexpr InputCoding kInput{
+      .group_weights = kCoding.group_weights,
+      .zero = kCoding.zero - Block::kCodeBias,
+      .has_offset = kCoding.has_offset,
+      .exact_steps = kCoding.code_bits == 8,
+  };
+  using Product = SliceProduct<Dot<kCoding.code_bits>, kInput>;
 
   static void pack(const uint8_t* source, int rows, int columns, uint8_t* strip) {
     const int64_t blocks = columns / Source.block_weights;
@@ -115,27 +126,27 @@ struct BlockMatrix {
     return {Slice(weights), columns / kChunkColumns};
   }
 
-  static void multiply(const MatrixPiece& piece) {
+  [[gnu::flatten]] static void multiply(const MatrixPiece& piece) {
     clear_sums(piece);
-    for_each_slice_of_strips(
-        piece, Slice::kBytes, [&](int strip, int slice, const uint8_t* weights, int columns, const uint8_t* next) {
-          const auto* inputs = reinterpret_cast<const QuantizedSlice*>(piece.inputs + slice * piece.slice_stride);
-          float* sums = strip_sums(piece, strip, 0);
-          const int chunks = columns / kChunkColumns;
-          if (piece.rows <= kFewRows) {
-            with_constant<kFewRows>(
-                piece.rows, [&](auto rows) { Product::template add_to<rows>(sums, Slice(weights), inputs, chunks); });
-          } else {
-            const GradualPrefetch ahead(next, Slice::kBytes,
-                                        (piece.rows + Product::kTileRows - 1) / Product::kTileRows);
-            Product::add_for_many_rows(sums, expand(weights, columns), inputs, chunks, piece.rows, ahead);
-          }
+    const auto add_slice = [&](int strip, int slice, const uint8_t* weights, int columns, const uint8_t* next) {
+      const auto* inputs = reinterpret_cast<const QuantizedSlice*>(piece.inputs + slice * piece.slice_stride);
+      float* sums = strip_sums(piece, strip, 0);
+      const int chunks = columns / kChunkColumns;
+      if (piece.rows <= kFewRows) {
+        const auto stream = [weights](int chunk) { stream_ahead(weights + chunk * Slice::kBytes / kSliceChunks); };
+        with_constant<kFewRows>(piece.rows, [&](auto rows) {
+          Product::template add_to<rows>(sums, Slice(weights), inputs, chunks, stream);
         });
+      } else {
+        const GradualPrefetch ahead(next, Slice::kBytes, (piece.rows + Product::kTileRows - 1) / Product::kTileRows);
+        Product::add_for_many_rows(sums, expand(weights, columns), inputs, chunks, piece.rows, ahead);
+      }
+    };
+    for_each_slice_of_strips(piece, Slice::kBytes, add_slice);
   }
 
-  static constexpr InputForm kInput{
-      sizeof(QuantizedSlice), quantize_row<kCoding.group_weights, kCoding.zero - Block::kCodeBias, kCoding.has_offset>};
-  static constexpr MatrixKernels kKernels{sizeof(Block), pack, unpack_row, kInput, multiply};
+  static constexpr MatrixKernels kKernels{
+      sizeof(Block), pack, unpack_row, {sizeof(QuantizedSlice), quantize_row<kInput>}, multiply};
 };
 
 }  // namespace quern::cpu::QUERN_TIER

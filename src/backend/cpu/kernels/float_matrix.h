@@ -43,15 +43,22 @@ struct FloatMatrix {
       weights[column] = weights_at(strip, column, row / kLanes)[row % kLanes];
   }
 
-  template <int Rows, bool Streaming>
+  template <int Rows>
   static void multiply_tile(const uint8_t* weights, int columns, const float* inputs, float* sums) {
+    constexpr int kRunColumns = kCacheLine / sizeof(float);
     F32 tile[Rows][kStripVectors] = {};
-    add_products(tile, inputs, kSliceColumns, columns, [weights](int64_t column, int v) {
-      const int offset = v * kColumnBytes / kStripVectors;
-      if (Streaming && offset % kCacheLine == 0) prefetch(weights + column * kColumnBytes + offset + kStreamAheadBytes);
-      return weights_at(weights, column, v);
-    });
-    QUERN_EACH_OF_TILE(r, v) {
+    for (int first = 0; first < columns; first += kRunColumns) {
+      const uint8_t* run = weights + first * kColumnBytes;
+      if constexpr (Rows <= kFewRows) {
+        stream_ahead(run);
+      } else {
+        prefetch_part<kTileRows * kSliceColumns * sizeof(float), kSliceColumns / kRunColumns>(
+            inputs + kTileRows * kSliceColumns, first / kRunColumns);
+      }
+      const auto weights_of = [run](int64_t column, int v) { return weights_at(run, column, v); };
+      add_products(tile, inputs + first, kSliceColumns, at_most(kRunColumns, columns - first), weights_of);
+    }
+    QUERN_EACH_OF_TILE (r, v) {
       float* target = sums + r * kStripRows + v * kLanes;
       store(target, load<F32>(target) + tile[r][v]);
     }
@@ -60,20 +67,15 @@ struct FloatMatrix {
   static void multiply(const MatrixPiece& piece) {
     constexpr int kSliceBytes = kSliceColumns * kColumnBytes;
     clear_sums(piece);
-    for_each_slice_of_strips(
-        piece, kSliceBytes, [&](int strip, int slice, const uint8_t* weights, int columns, const uint8_t* next) {
-          const auto* inputs = reinterpret_cast<const float*>(piece.inputs + slice * piece.slice_stride);
-          if (piece.rows <= kFewRows) {
-            return with_constant<kFewRows>(piece.rows, [&](auto rows) {
-              multiply_tile<rows, true>(weights, columns, inputs, strip_sums(piece, strip, 0));
-            });
-          }
-          GradualPrefetch ahead(next, kSliceBytes, (piece.rows + kTileRows - 1) / kTileRows);
-          for_each_tile<kTileRows>(piece.rows, [&](int row, auto rows) {
-            ahead.step();
-            multiply_tile<rows, false>(weights, columns, inputs + row * kSliceColumns, strip_sums(piece, strip, row));
-          });
-        });
+    const auto add_slice = [&](int strip, int slice, const uint8_t* weights, int columns, const uint8_t* next) {
+      const auto* inputs = reinterpret_cast<const float*>(piece.inputs + slice * piece.slice_stride);
+      GradualPrefetch ahead(next, kSliceBytes, (piece.rows + kTileRows - 1) / kTileRows);
+      for_each_tile<kTileRows>(piece.rows, [&](int row, auto rows) {
+        if (piece.rows > kFewRows) ahead.step();
+        multiply_tile<rows>(weights, columns, inputs + row * kSliceColumns, strip_sums(piece, strip, row));
+      });
+    };
+    for_each_slice_of_strips(piece, kSliceBytes, add_slice);
   }
 
   static constexpr MatrixKernels kKernels{

@@ -31,22 +31,22 @@ struct PackedBlock {
     alignas(U32) uint8_t sub_factors[kSubFactorQuads + 1][kLanes][4];
     alignas(U32) uint32_t quads[kChunks * kChunkQuads][kLanes];
     for (int lane = 0; lane < kLanes; ++lane) {
-      QUERN_UNROLL for (int group = 0; group < kGroups; ++group) {
+      QUERN_UNROLLED_FOR (int group = 0; group < kGroups; ++group) {
         const GroupScales scales = Source.scales(blocks[lane], group);
-        QUERN_UNROLL for (int factor = 0; factor < kFactors; ++factor) {
+        QUERN_UNROLLED_FOR (int factor = 0; factor < kFactors; ++factor) {
           const int item = factor * kGroups + group;
           factors[factor][vector * kLanes + lane] = factor == 0 ? scales.scale : scales.offset;
           sub_factors[item / 4][lane][item % 4] =
               factor == 0 ? scales.sub_scale + kCoding.sub_scale_zero : scales.sub_offset;
         }
       }
-      _Pragma("GCC unroll 64") for (int quad = 0; quad < kChunks * kChunkQuads; ++quad) quads[quad][lane] =
-          Source.codes(blocks[lane], quad);
+      QUERN_UNROLLED_FOR (int quad = 0; quad < kChunks * kChunkQuads; ++quad)
+        quads[quad][lane] = Source.codes(blocks[lane], quad);
     }
     for (int quad = 0; quad < kSubFactorQuads; ++quad)
       SubFactorPlanes::put(words, vector, quad, load<U32>(sub_factors[quad]));
     for (int chunk = 0; chunk < kChunks; ++chunk) {
-      QUERN_UNROLL for (int quad = 0; quad < kChunkQuads; ++quad) {
+      QUERN_UNROLLED_FOR (int quad = 0; quad < kChunkQuads; ++quad) {
         CodePlanes::put(words + first_word(chunk), vector, quad,
                         load<U32>(quads[chunk * kChunkQuads + quad]) ^ 0x01010101U * kCodeBias);
       }
@@ -64,8 +64,8 @@ class PackedSlice {
   QUERN_INLINE explicit PackedSlice(const uint8_t* bytes) : blocks_(reinterpret_cast<const Block*>(bytes)) {
     static_assert(kTwoLevel ? Block::kChunks == kSliceChunks : Block::kChunks == 1);
     if constexpr (kTwoLevel) {
-      QUERN_UNROLL for (int v = 0; v < kStripVectors; ++v) {
-        QUERN_UNROLL for (int item = 0; item < Block::kFactors * Block::kGroups; ++item) {
+      QUERN_UNROLLED_FOR (int v = 0; v < kStripVectors; ++v) {
+        QUERN_UNROLLED_FOR (int item = 0; item < Block::kFactors * Block::kGroups; ++item) {
           const int factor = item / Block::kGroups;
           const auto sub_factor =
               as<I32>(Block::SubFactorPlanes::get(blocks_->words, v, item / 4) >> item % 4 * 8 & 255);
@@ -86,12 +86,6 @@ class PackedSlice {
     return kTwoLevel ? products_[factor * Block::kGroups + group][vector] : block_factor(factor, group, vector);
   }
 
-  QUERN_INLINE void prefetch_after(int chunk) const {
-    constexpr int kChunkBytes = kBytes / kSliceChunks;
-    const auto* ahead = reinterpret_cast<const uint8_t*>(blocks_) + chunk * kChunkBytes + kStreamAheadBytes;
-    QUERN_UNROLL for (int offset = 0; offset < kChunkBytes; offset += kCacheLine) prefetch(ahead + offset);
-  }
-
  private:
   static constexpr bool kTwoLevel = Block::kSubFactorQuads > 0;
 
@@ -109,21 +103,20 @@ class ExpandedSlice {
   template <const Format& Source>
   QUERN_INLINE ExpandedSlice(const PackedSlice<Source>& packed, int chunks) {
     for (int chunk = 0; chunk < chunks; ++chunk) {
-      QUERN_UNROLL for (int quad = 0; quad < kChunkQuads; ++quad) {
-        QUERN_UNROLL for (int v = 0; v < kStripVectors; ++v) codes_[chunk][quad][v] = packed.codes(chunk, quad, v);
+      QUERN_UNROLLED_FOR (int quad = 0; quad < kChunkQuads; ++quad) {
+        QUERN_UNROLLED_FOR (int v = 0; v < kStripVectors; ++v) codes_[chunk][quad][v] = packed.codes(chunk, quad, v);
       }
     }
     for (int factor = 0; factor < PackedBlock<Source>::kFactors; ++factor) {
       for (int group = 0; group < chunks * kChunkColumns / Source.coding.group_weights; ++group) {
-        QUERN_UNROLL for (int v = 0; v < kStripVectors; ++v) factors_[factor][group][v] =
-            packed.factor(factor, group, v);
+        QUERN_UNROLLED_FOR (int v = 0; v < kStripVectors; ++v)
+          factors_[factor][group][v] = packed.factor(factor, group, v);
       }
     }
   }
 
   QUERN_INLINE U32 codes(int chunk, int quad, int vector) const { return codes_[chunk][quad][vector]; }
   QUERN_INLINE F32 factor(int factor, int group, int vector) const { return factors_[factor][group][vector]; }
-  QUERN_INLINE void prefetch_after(int /*chunk*/) const {}
 
  private:
   U32 codes_[kSliceChunks][kChunkQuads][kStripVectors];

@@ -4,7 +4,8 @@
 //
 // A scale for every 32 inputs would cost the inner loop a multiplication, and one for the whole slice would let an
 // outlier coarsen all 256. So a slice has one scale, and each chunk of 32 a power of two on top, which the inner loop
-// applies by adding to a float's exponent.
+// applies by adding to a float's exponent. Only 8-bit weights are fine enough for the difference to show, and they get
+// the multiplication.
 
 #include "backend/cpu/kernels/strip.h"
 
@@ -14,25 +15,39 @@ constexpr int kChunkColumns = 32;
 constexpr int kChunkQuads = kChunkColumns / 4;
 constexpr int kSliceChunks = kSliceColumns / kChunkColumns;
 
-/// input = scale * 2^shift * code, with codes from -127 to 127.
+/// What a weight format wants of its inputs.
+struct InputCoding {
+  int group_weights;
+  int zero;  ///< of the weights' codes, as the inner loop sees them
+  bool has_offset;
+  bool exact_steps;  ///< whether a chunk's step is any float, and not only a power of two
+};
+
+/// input = scale * step * code, with a step for each chunk and codes from -127 to 127.
 struct alignas(kCacheLine) QuantizedSlice {
   int8_t codes[kSliceColumns];
   /// For each group of weights, what the sum of its codes adds to the product: the integer -zero * sum, or in a format
-  /// with offsets the float 2^shift * sum.
+  /// with offsets the float step * sum.
   int32_t corrections[kSliceColumns / 16];
-  int32_t exponents[kSliceChunks];  ///< shift << 23
+  int32_t steps[kSliceChunks];  ///< a float's bits if they are exact, and else those less the bits of 1
   float scale;
 };
 
-template <int GroupWeights, int Zero, bool HasOffset>
+template <InputCoding Input>
+QUERN_INLINE F32 times_step(F32 x, int32_t step) {
+  return Input.exact_steps ? x * as<float>(step) : as<F32>(as<I32>(x) + step);
+}
+
+template <InputCoding Input>
 void quantize_slice(const float* inputs, int chunks, QuantizedSlice& slice) {
   constexpr int kMaxShift = 7;
+  constexpr float kLeastPeak = 0x1p-100F;
   float peaks[kSliceChunks];
-  float slice_peak = 0x1p-100F;
+  float slice_peak = 0;
   F32 poison = {};  // NaN if any input is not finite, which bytes could not pass on
   for (int chunk = 0; chunk < chunks; ++chunk) {
-    F32 peak = {};
-    QUERN_UNROLL for (int i = 0; i < kChunkColumns; i += kLanes) {
+    F32 peak = splat(kLeastPeak);
+    QUERN_UNROLLED_FOR (int i = 0; i < kChunkColumns; i += kLanes) {
       const F32 x = load<F32>(inputs + chunk * kChunkColumns + i);
       peak = max(peak, abs(x));
       poison += x - x;  // NOLINT(misc-redundant-expression)
@@ -40,33 +55,33 @@ void quantize_slice(const float* inputs, int chunks, QuantizedSlice& slice) {
     peaks[chunk] = max_of_lanes(peak);
     slice_peak = peaks[chunk] > slice_peak ? peaks[chunk] : slice_peak;
   }
-  slice.scale = slice_peak / (127 << kMaxShift) + sum_of_lanes(poison);
-  const float coarsest_factor = 127 / slice_peak;
+  const float scale = Input.exact_steps ? 1.0F / 127 : slice_peak / (127 << kMaxShift);
+  slice.scale = scale + sum_of_lanes(poison);
 
   for (int chunk = 0; chunk < chunks; ++chunk) {
-    const int doublings = at_most(kMaxShift, (as<int32_t>(slice_peak) - as<int32_t>(peaks[chunk])) >> 23);
-    const int shift = kMaxShift - doublings;
-    const F32 factor = splat(coarsest_factor * (1 << doublings));
-    slice.exponents[chunk] = shift << 23;
-    QUERN_UNROLL for (int offset = 0; offset < kChunkColumns; offset += GroupWeights) {
+    const int shift = kMaxShift - at_most(kMaxShift, (as<int32_t>(slice_peak) - as<int32_t>(peaks[chunk])) >> 23);
+    const float step = Input.exact_steps ? peaks[chunk] : 1 << shift;
+    const F32 factor = splat(1 / (scale * step));
+    slice.steps[chunk] = Input.exact_steps ? as<int32_t>(step) : shift << 23;
+    QUERN_UNROLLED_FOR (int offset = 0; offset < kChunkColumns; offset += Input.group_weights) {
       const int first = chunk * kChunkColumns + offset;
       I32 sums = {};
-      QUERN_UNROLL for (int i = 0; i < GroupWeights; i += kLanes) {
+      QUERN_UNROLLED_FOR (int i = 0; i < Input.group_weights; i += kLanes) {
         const I32 codes = as<I32>(fma(load<F32>(inputs + first + i), factor, splat(kRounder))) - as<int32_t>(kRounder);
         store(slice.codes + first + i, narrow(codes));
         sums += codes;
       }
       const int32_t sum = sum_of_lanes(sums);
-      slice.corrections[first / GroupWeights] = HasOffset ? as<int32_t>(static_cast<float>(sum << shift)) : -Zero * sum;
+      slice.corrections[first / Input.group_weights] = Input.has_offset ? as<int32_t>(step * sum) : -Input.zero * sum;
     }
   }
 }
 
-template <int GroupWeights, int Zero, bool HasOffset>
+template <InputCoding Input>
 void quantize_row(const float* row, int columns, uint8_t* first_slice, int64_t slice_stride) {
   for (int first = 0; first < columns; first += kSliceColumns, first_slice += slice_stride) {
-    quantize_slice<GroupWeights, Zero, HasOffset>(row + first, at_most(kSliceColumns, columns - first) / kChunkColumns,
-                                                  *reinterpret_cast<QuantizedSlice*>(first_slice));
+    const int chunks = at_most(kSliceColumns, columns - first) / kChunkColumns;
+    quantize_slice<Input>(row + first, chunks, *reinterpret_cast<QuantizedSlice*>(first_slice));
   }
 }
 

@@ -9,11 +9,13 @@ namespace quern::cpu::QUERN_TIER {
 QUERN_INLINE F32 silu(F32 x) { return x / (1 + exp2(min(splat(125.0F), x * -kLog2E))); }
 
 inline void finish_product(const Epilogue& epilogue) {
+  constexpr int kRowsAhead = 4;  // The hardware's prefetcher does not follow such short runs.
   const Epilogue e = epilogue;  // A copy cannot alias the output.
   for (int row = 0; row < e.rows; ++row) {
     float* output = e.output + row * e.output_stride;
     for (int column = 0; column < e.columns; column += kLanes) {
       const int left = e.columns - column;
+      prefetch(output + column + kRowsAhead * e.output_stride);
       const auto biased = [&](const float* sums, const float* bias) {
         const F32 sum = load<F32>(sums + (column / kStripRows * e.rows + row) * kStripRows + column % kStripRows);
         return bias == nullptr ? sum : sum + load_up_to(left, bias + column);

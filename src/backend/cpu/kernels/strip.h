@@ -8,12 +8,13 @@ constexpr int kStripVectors = 2;
 constexpr int kStripRows = kStripVectors * kLanes;
 
 /// Heads a loop over the accumulators of a tile of `Rows` input rows, unrolled so that they can be registers.
-#define QUERN_EACH_OF_TILE(row, vector)             \
-  QUERN_UNROLL for (int row = 0; row < Rows; ++row) \
-      QUERN_UNROLL for (int vector = 0; vector < kStripVectors; ++vector)  // NOLINT
+#define QUERN_EACH_OF_TILE(row, vector)               \
+  QUERN_UNROLLED_FOR (int row = 0; row < Rows; ++row) \
+    QUERN_UNROLLED_FOR (int vector = 0; vector < kStripVectors; ++vector)  // NOLINT
 
-/// How far ahead of its reads a kernel that streams weights from memory asks for them.
-constexpr int kStreamAheadBytes = 2048;
+/// For a kernel that streams weights from memory to call every few lines. It starts the hardware's prefetcher on the
+/// next page, and leaves the rest to that: asking for every line was 9% slower on Zen 4.
+QUERN_INLINE void stream_ahead(const void* weights) { prefetch<Cache::kL2>(static_cast<const uint8_t*>(weights) + 4096); }
 
 QUERN_INLINE float* strip_sums(const MatrixPiece& piece, int strip, int row) {
   return piece.sums + (strip * piece.rows + row) * kStripRows;
@@ -30,7 +31,7 @@ class GradualPrefetch {
       : next_(first), step_lines_((bytes / kCacheLine + steps - 1) / steps) {}
 
   QUERN_INLINE void step() {
-    for (int line = 0; line < step_lines_; ++line, next_ += kCacheLine) prefetch_to_l2(next_);
+    for (int line = 0; line < step_lines_; ++line, next_ += kCacheLine) prefetch<Cache::kL2>(next_);
   }
 
  private:

@@ -33,8 +33,7 @@ QUERN_INLINE void with_constant(int value, const Use& use) {
 template <int Max, class Use>
 QUERN_INLINE void for_each_tile(int count, const Use& use) {
   for (int first = 0; first < count; first += Max) {
-    with_constant<Max>(
-        count - first, [&](auto size) __attribute__((always_inline)) { use(first, size); });
+    with_constant<Max>(count - first, [&](auto size) { use(first, size); });
   }
 }
 
@@ -55,8 +54,22 @@ QUERN_INLINE void store_up_to(int count, float* target, F32 vector) {
   for (int i = 0; i < count; ++i) target[i] = lanes[i];
 }
 
-QUERN_INLINE void prefetch(const void* address) { __builtin_prefetch(address, 0, 3); }
-QUERN_INLINE void prefetch_to_l2(const void* address) { __builtin_prefetch(address, 0, 2); }
+enum class Cache { kL1 = 3, kL2 = 2 };
+
+template <Cache Into = Cache::kL1>
+QUERN_INLINE void prefetch(const void* address) {
+  __builtin_prefetch(address, 0, static_cast<int>(Into));
+  asm volatile("");  // Otherwise g++ drops calls to a function that only prefetches, as having no effect.
+}
+
+/// Prefetches one of `Parts` even parts of `Bytes` bytes.
+template <int Bytes, int Parts>
+QUERN_INLINE void prefetch_part(const void* first, int part) {
+  constexpr int kLines = (Bytes / kCacheLine + Parts - 1) / Parts;
+  QUERN_UNROLLED_FOR (int line = 0; line < kLines; ++line) {
+    prefetch(static_cast<const uint8_t*>(first) + (part * kLines + line) * kCacheLine);
+  }
+}
 
 QUERN_INLINE F32 to_float(I32 x) { return __builtin_convertvector(x, F32); }
 QUERN_INLINE F32 abs(F32 x) { return as<F32>(as<U32>(x) & 0x7fffffff); }
@@ -116,10 +129,10 @@ template <int Rows, int Vectors, class Load>
 QUERN_INLINE void add_products(F32 (&sums)[Rows][Vectors], const float* a, int64_t a_stride, int depth, const Load& b) {
   for (int k = 0; k < depth; ++k) {
     F32 column[Vectors];
-    QUERN_UNROLL for (int v = 0; v < Vectors; ++v) column[v] = b(k, v);
-    QUERN_UNROLL for (int r = 0; r < Rows; ++r) {
-      QUERN_UNROLL for (int v = 0; v < Vectors; ++v) sums[r][v] =
-          fma(splat(a[r * a_stride + k]), column[v], sums[r][v]);
+    QUERN_UNROLLED_FOR (int v = 0; v < Vectors; ++v) column[v] = b(k, v);
+    QUERN_UNROLLED_FOR (int r = 0; r < Rows; ++r) {
+      QUERN_UNROLLED_FOR (int v = 0; v < Vectors; ++v)
+        sums[r][v] = fma(splat(a[r * a_stride + k]), column[v], sums[r][v]);
     }
   }
 }

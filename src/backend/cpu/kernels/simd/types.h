@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #define QUERN_INLINE [[gnu::always_inline]] inline
-#define QUERN_UNROLL _Pragma("GCC unroll 32")
+#define QUERN_UNROLLED_FOR(...) _Pragma("GCC unroll 64") for (__VA_ARGS__)
 
 namespace quern::cpu::QUERN_TIER {
 
