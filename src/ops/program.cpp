@@ -12,21 +12,21 @@ int64_t Program::cache_bytes_per_token() const {
   return values * kF16.block_bytes;
 }
 
-std::vector<const Tensor*> Program::matrices() const {
-  std::vector<const Tensor*> ordered;
+std::vector<std::vector<const Tensor*>> Program::matrix_groups() const {
+  std::vector<std::vector<const Tensor*>> groups;
   std::set<const Tensor*> seen;
-  const auto add = [&](const Linear& linear) {
-    if (seen.insert(linear.weights).second) ordered.push_back(linear.weights);
+  const auto add = [&](std::vector<const Tensor*> group) {
+    std::erase_if(group, [&](const Tensor* matrix) { return !seen.insert(matrix).second; });
+    if (!group.empty()) groups.push_back(std::move(group));
   };
   for (const Op& op : ops) {
     if (const auto* matmul = std::get_if<Matmul>(&op)) {
-      for (const Matmul::Product& product : matmul->products) add(product.linear);
+      for (const Matmul::Product& product : matmul->products) add({product.linear.weights});
     } else if (const auto* gated = std::get_if<GatedMatmul>(&op)) {
-      add(gated->gate);
-      add(gated->up);
+      add({gated->gate.weights, gated->up.weights});
     }
   }
-  return ordered;
+  return groups;
 }
 
 }  // namespace quern

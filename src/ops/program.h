@@ -24,8 +24,9 @@ struct Program {
 
   int64_t cache_bytes_per_token() const;
 
-  /// Every matrix that an op multiplies by, once each, in the order of first use.
-  std::vector<const Tensor*> matrices() const;
+  /// Every matrix that an op multiplies by, once each, in the order of first use. Those whose rows are used in step,
+  /// such as a gate and what it gates, form one group.
+  std::vector<std::vector<const Tensor*>> matrix_groups() const;
 };
 
 }  // namespace quern

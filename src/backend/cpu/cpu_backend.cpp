@@ -8,7 +8,7 @@ namespace {
 class CpuBackend final : public Backend {
  public:
   CpuBackend(const Program& program, Capacity capacity, const Kernels& kernels, int threads)
-      : pool_(threads), workspace_(program, capacity), weights_(program.matrices(), kernels, pool_) {
+      : pool_(threads), workspace_(program, capacity), weights_(program.matrix_groups(), kernels, pool_) {
     const Resources resources{kernels, weights_, workspace_};
     all_rows_.steps.push_back(make_angles_step(resources));
     output_rows_.steps.push_back(make_angles_step(resources));

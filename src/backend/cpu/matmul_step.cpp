@@ -122,7 +122,7 @@ class MatmulStep {
     const int64_t slice_bytes = operand.form.kind.slice_bytes;
     operand.matrix->kernels->multiply({
         .weights = operand.matrix->strip(tile.first_strip),
-        .strip_stride = operand.matrix->strip_bytes,
+        .strip_stride = operand.matrix->strip_stride,
         .strips = tile.strips,
         .columns = operand.matrix->columns,
         .inputs = prepared.data + prepared.rows * operand.form.offset + tile.first_row * slice_bytes,

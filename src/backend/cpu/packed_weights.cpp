@@ -16,15 +16,13 @@ struct PackingTask {
   int end_strip;
 };
 
-PackedMatrix lay_out(const Tensor& tensor, const Kernels& kernels) {
-  const auto format = std::find(kFormats.begin(), kFormats.end(), tensor.format) - kFormats.begin();
-  return {
-      .kernels = &kernels.matrix[format],
-      .strip_bytes = tensor.columns() / tensor.format->block_weights * kernels.matrix[format].packed_block_bytes,
-      .strips = static_cast<int>(ceil_div(tensor.rows(), kernels.strip_rows)),
-      .rows = static_cast<int>(tensor.rows()),
-      .columns = static_cast<int>(tensor.columns()),
-  };
+const MatrixKernels& kernels_for(const Tensor& tensor, const Kernels& kernels) {
+  return kernels.matrix[std::ranges::find(kFormats, tensor.format) - kFormats.begin()];
+}
+
+int64_t strip_bytes(const Tensor& tensor, const Kernels& kernels) {
+  return round_up(tensor.columns() / tensor.format->block_weights * kernels_for(tensor, kernels).packed_block_bytes,
+                  kCacheLine);
 }
 
 void pack(const PackingTask& task, int strip_rows) {
@@ -42,29 +40,39 @@ void pack(const PackingTask& task, int strip_rows) {
 
 }  // namespace
 
-PackedWeights::PackedWeights(const std::vector<const Tensor*>& matrices, const Kernels& kernels, ThreadPool& pool) {
-  const auto padded_bytes = [](const PackedMatrix& matrix) {
-    return round_up(matrix.strips * matrix.strip_bytes, kCacheLine);
-  };
+PackedWeights::PackedWeights(const std::vector<std::vector<const Tensor*>>& groups, const Kernels& kernels,
+                             ThreadPool& pool) {
+  std::map<const Tensor*, int64_t> offsets;
   int64_t total = 0;
-  for (const Tensor* tensor : matrices) total += padded_bytes(matrices_[tensor] = lay_out(*tensor, kernels));
+  for (const auto& group : groups) {
+    const auto rows = static_cast<int>(group.front()->rows());
+    const auto strips = static_cast<int>(ceil_div(rows, kernels.strip_rows));
+    int64_t stride = 0;
+    for (const Tensor* tensor : group) {
+      offsets[tensor] = total + stride;
+      stride += strip_bytes(*tensor, kernels);
+    }
+    for (const Tensor* tensor : group) {
+      matrices_[tensor] = {&kernels_for(*tensor, kernels),     nullptr, stride, strips, rows,
+                           static_cast<int>(tensor->columns())};
+    }
+    total += strips * stride;
+  }
   memory_ = Mapping::zeroed(total);
 
   std::vector<PackingTask> tasks;
-  uint8_t* next = memory_.data();
-  for (const Tensor* tensor : matrices) {
-    PackedMatrix& matrix = matrices_[tensor];
-    matrix.data = next;
-    next += padded_bytes(matrix);
-    const auto step = static_cast<int>(ceil_div(kTaskBytes, matrix.strip_bytes));
-    for (int strip = 0; strip < matrix.strips; strip += step)
+  for (auto& [tensor, matrix] : matrices_) {
+    matrix.data = memory_.data() + offsets[tensor];
+    const auto step = static_cast<int>(ceil_div(kTaskBytes, matrix.strip_stride));
+    for (int strip = 0; strip < matrix.strips; strip += step) {
       tasks.push_back({tensor, &matrix, strip, std::min(matrix.strips, strip + step)});
+    }
   }
   pool.run([&](ThreadPool::Worker& worker) {
     worker.for_each(std::ssize(tasks), [&](int64_t task) { pack(tasks[task], kernels.strip_rows); });
   });
   // Reading a page maps its neighbours too, which another task may have let go of already.
-  for (const Tensor* tensor : matrices) {
+  for (const auto& [tensor, matrix] : matrices_) {
     if (tensor->in_mapped_file) release_file_pages({tensor->data, static_cast<size_t>(tensor->bytes())});
   }
 }

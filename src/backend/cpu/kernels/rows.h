@@ -10,7 +10,7 @@ QUERN_INLINE F32 silu(F32 x) { return x / (1 + exp2(min(splat(125.0F), x * -kLog
 
 inline void finish_product(const Epilogue& epilogue) {
   constexpr int kRowsAhead = 4;  // The hardware's prefetcher does not follow such short runs.
-  const Epilogue e = epilogue;  // A copy cannot alias the output.
+  const Epilogue e = epilogue;   // A copy cannot alias the output.
   for (int row = 0; row < e.rows; ++row) {
     float* output = e.output + row * e.output_stride;
     for (int column = 0; column < e.columns; column += kLanes) {

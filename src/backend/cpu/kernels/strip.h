@@ -14,7 +14,9 @@ constexpr int kStripRows = kStripVectors * kLanes;
 
 /// For a kernel that streams weights from memory to call every few lines. It starts the hardware's prefetcher on the
 /// next page, and leaves the rest to that: asking for every line was 9% slower on Zen 4.
-QUERN_INLINE void stream_ahead(const void* weights) { prefetch<Cache::kL2>(static_cast<const uint8_t*>(weights) + 4096); }
+QUERN_INLINE void stream_ahead(const void* weights) {
+  prefetch<Cache::kL2>(static_cast<const uint8_t*>(weights) + 4096);
+}
 
 QUERN_INLINE float* strip_sums(const MatrixPiece& piece, int strip, int row) {
   return piece.sums + (strip * piece.rows + row) * kStripRows;
