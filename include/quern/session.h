@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "quern/model.h"
@@ -10,15 +11,20 @@
 namespace quern {
 
 struct SessionOptions {
-  int context = 0;        ///< the most tokens that it holds; 0 for as many as the model was trained on
-  int micro_batch = 512;  ///< the most tokens in one pass through the model
-  int threads = 0;        ///< 0 for the physical cores that the process may use
+  int context = 0;               ///< the most tokens in a sequence; 0 for as many as the model was trained on
+  int micro_batch = 512;         ///< the most tokens in one pass through the model
+  int threads = 0;               ///< 0 for the physical cores that the process may use
+  int sequences = 1;             ///< how many texts it holds at once, numbered from 0
+  std::string key_type = "f16";  ///< what the cache stores: f16, bf16 or q8_0
+  std::string value_type = "f16";
+  int checkpoint_mebibytes = 1024;  ///< the most memory for all checkpoints together
 };
 
 struct MemoryNeed {
   int context;
   int64_t weights;
-  int64_t cache;  ///< once the context is full: a session takes it only as it fills
+  int64_t cache;        ///< with recurrent state, once the context is full: a session takes it only as it fills
+  int64_t checkpoints;  ///< once there are as many as it keeps
   int64_t buffers;
 };
 
@@ -41,17 +47,34 @@ class Session {
   /// The instruction set that it runs on, as QUERN_ISA names it.
   std::string_view tier() const;
 
-  std::span<const Token> tokens() const;
+  std::span<const Token> tokens(int sequence = 0) const;
 
-  /// Reads more tokens, and gives `sink` the logits that follow the last `outputs` of them, in order.
-  /// Fails, having read none, if they do not fit in the context.
+  /// More tokens for a sequence. Logits are wanted after each of the last `outputs` of them.
+  struct Input {
+    int sequence;
+    std::span<const Token> tokens;
+    int outputs = 0;
+  };
+
+  /// Reads the inputs of different sequences in shared passes, and gives `sink` their logits in order.
+  /// Fails, having read nothing, if one does not fit in the context.
+  void read(std::span<const Input> inputs, const LogitsSink& sink);
+
+  /// The same for sequence 0 alone.
   void read(std::span<const Token> tokens, int outputs = 0, const LogitsSink& sink = {});
 
-  /// Reads at least one more token, and returns the logits of the next. They last until the session reads again.
+  /// Reads at least one more token of sequence 0, and returns the logits of the next. They last until the next read.
   std::span<float> predict(std::span<const Token> tokens);
 
+  /// Whether the model has window or recurrent layers, which forget, so that rewind() may lose more than it is asked
+  /// to.
+  bool needs_checkpoints() const;
+
+  /// Keeps the present length as one that rewind() can reach. Past the budget, the oldest checkpoint goes.
+  void checkpoint(int sequence = 0);
+
   /// Forgets at least all tokens after the first `length`. tokens() tells what is left.
-  void rewind(int length);
+  void rewind(int length, int sequence = 0);
 
  private:
   struct State;

@@ -31,15 +31,15 @@ SessionFlags::SessionFlags(Flags& flags, int default_context) : options_{.contex
   flags.add("-ub,--ubatch-size", "N", &options_.micro_batch,
             concat("the most tokens in one pass (default: ", options_.micro_batch, ")"));
   flags.add("-b,--batch-size", "N", &batch_, "a further limit on the tokens in one pass");
+  add_cache_flags(flags, options_);
   accept_tuning_flags(flags);
 }
 
 SessionOptions SessionFlags::options() const {
-  return {
-      .context = options_.context,
-      .micro_batch = batch_ == 0 ? options_.micro_batch : std::min(options_.micro_batch, batch_),
-      .threads = threads_or_default(options_.threads),
-  };
+  SessionOptions options = options_;
+  if (batch_ != 0) options.micro_batch = std::min(options.micro_batch, batch_);
+  options.threads = threads_or_default(options.threads);
+  return options;
 }
 
 PromptFlags::PromptFlags(Flags& flags) {
@@ -51,6 +51,14 @@ PromptFlags::PromptFlags(Flags& flags) {
 }
 
 std::string PromptFlags::argument(const std::string& text) const { return keeps_escapes ? text : unescape(text); }
+
+void add_cache_flags(Flags& flags, SessionOptions& options) {
+  const std::vector<std::string> types{"f16", "bf16", "q8_0"};
+  flags.add_choice("-ctk,--cache-type-k", types, &options.key_type, "how keys are cached (default: f16)");
+  flags.add_choice("-ctv,--cache-type-v", types, &options.value_type, "how values are cached (default: f16)");
+  flags.add("--checkpoint-ram", "MIB", &options.checkpoint_mebibytes,
+            concat("for rewinding window and recurrent layers (default: ", options.checkpoint_mebibytes, ")"));
+}
 
 void accept_tuning_flags(Flags& flags) {
   for (const char* names : {"--jinja", "--mlock", "--no-mmap", "--warmup", "--no-warmup", "--repack", "-nr,--no-repack",
@@ -68,9 +76,6 @@ void accept_tuning_flags(Flags& flags) {
         "-mg,--main-gpu", "-ts,--tensor-split", "-ncmoe,--n-cpu-moe", "-dt,--defrag-thold"}) {
     flags.accept(names, Flags::Value::kRequired);
   }
-  static std::string cache_type;
-  flags.add_choice("-ctk,--cache-type-k", {"f16"}, &cache_type, "how keys are cached");
-  flags.add_choice("-ctv,--cache-type-v", {"f16"}, &cache_type, "how values are cached");
 }
 
 }  // namespace quern::cli

@@ -45,6 +45,8 @@ struct PromptFlags {
   bool keeps_escapes = false;
 };
 
+void add_cache_flags(Flags& flags, SessionOptions& options);
+
 /// llama.cpp's flags for what Quern chooses by itself.
 void accept_tuning_flags(Flags& flags);
 

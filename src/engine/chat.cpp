@@ -1,5 +1,6 @@
 #include "quern/chat.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
@@ -48,6 +49,13 @@ struct Chat::State {
     return respell(tokens, session.tokens(), tokenizer);
   }
 
+  /// A template may open the reply in a way that it does not repeat in later turns, such as for reasoning.
+  size_t tokens_before_reply(Json from, std::span<const Token> whole) const {
+    if (!session.needs_checkpoints()) return 0;
+    from["add_generation_prompt"] = false;
+    return std::ranges::mismatch(whole, prompt(from)).in1 - whole.begin();
+  }
+
   Session& session;
   const Tokenizer& tokenizer;
   ChatTemplate layout;
@@ -63,7 +71,8 @@ Chat::~Chat() = default;
 Reply Chat::say(std::string_view message, const TextSink& sink) {
   Json variables = state_->variables;
   state_->add_message(variables, "user", message);
-  Reply reply = state_->generator.run(state_->prompt(variables), true, sink);
+  const std::vector<Token> prompt = state_->prompt(variables);
+  Reply reply = state_->generator.run({prompt, state_->tokens_before_reply(variables, prompt), true}, sink);
   if (reply.ending == Ending::kStopped && reply.text.empty()) return reply;
   state_->add_message(variables, "assistant", reply.text);
   state_->variables = std::move(variables);

@@ -18,33 +18,37 @@ Generator::Generator(Session& session, const GenerationOptions& options)
   }
 }
 
-Reply Generator::run(std::span<const Token> prompt, bool opens_text, const TextSink& sink) {
+Reply Generator::run(const Prompt& prompt, const TextSink& sink) {
   const int context = session_.options().context;
-  if (prompt.empty()) fail("the prompt is empty");
-  if (std::ssize(prompt) > context)
-    fail("the prompt has ", prompt.size(), " tokens, but the context holds only ", context);
+  if (prompt.tokens.empty()) fail("the prompt is empty");
+  if (std::ssize(prompt.tokens) > context)
+    fail("the prompt has ", prompt.tokens.size(), " tokens, but the context holds only ", context);
 
   const TextSink any_sink = sink ? sink : [](std::string_view /*text*/) { return true; };
   Reply reply;
   Stopwatch stopwatch;
   const std::span<float> logits = read_prompt(prompt, reply, any_sink);
   reply.prompt_seconds = stopwatch.lap();
-  if (!logits.empty()) reply.ending = write(logits, opens_text, reply, any_sink);
+  if (!logits.empty()) reply.ending = write(logits, prompt.opens_text, reply, any_sink);
   reply.generation_seconds = stopwatch.lap();
   return reply;
 }
 
-std::span<float> Generator::read_prompt(std::span<const Token> prompt, Reply& reply, const TextSink& sink) {
+std::span<float> Generator::read_prompt(const Prompt& prompt, Reply& reply, const TextSink& sink) {
   // The last token is always read, for its logits.
-  session_.rewind(std::ranges::mismatch(prompt.first(prompt.size() - 1), session_.tokens()).in1 - prompt.begin());
+  const std::span<const Token> tokens = prompt.tokens;
+  session_.rewind(std::ranges::mismatch(tokens.first(tokens.size() - 1), session_.tokens()).in1 - tokens.begin());
   reply.cached_tokens = static_cast<int>(session_.tokens().size());
-  std::span<const Token> rest = prompt.subspan(reply.cached_tokens);
-  reply.prompt_tokens = static_cast<int>(rest.size());
-  for (const size_t pass = session_.options().micro_batch; rest.size() > pass; rest = rest.subspan(pass)) {
-    session_.read(rest.first(pass));
+  reply.prompt_tokens = static_cast<int>(tokens.size()) - reply.cached_tokens;
+  const size_t checkpoint = session_.needs_checkpoints() ? std::min(prompt.lasting, tokens.size() - 1) : 0;
+  while (true) {
+    const size_t done = session_.tokens().size();
+    if (done == checkpoint) session_.checkpoint();
+    const size_t end = std::min(done < checkpoint ? checkpoint : tokens.size(), done + session_.options().micro_batch);
+    if (end == tokens.size()) return session_.predict(tokens.subspan(done));
+    session_.read(tokens.subspan(done, end - done));
     if (!sink("")) return {};
   }
-  return session_.predict(rest);
 }
 
 Ending Generator::write(std::span<float> logits, bool opens_text, Reply& reply, const TextSink& sink) {
@@ -76,7 +80,8 @@ Ending Generator::write(std::span<float> logits, bool opens_text, Reply& reply, 
 }
 
 Reply complete(Session& session, std::string_view prompt, const GenerationOptions& options, const TextSink& sink) {
-  return Generator(session, options).run(session.model().parts().tokenizer.encode(prompt), prompt.empty(), sink);
+  const std::vector<Token> tokens = session.model().parts().tokenizer.encode(prompt);
+  return Generator(session, options).run({tokens, tokens.size(), prompt.empty()}, sink);
 }
 
 }  // namespace quern

@@ -10,13 +10,18 @@ class Generator {
  public:
   Generator(Session& session, const GenerationOptions& options);
 
-  /// Reads only the part of `prompt` that differs from the session's tokens.
-  /// `opens_text` drops the space that SentencePiece puts before a first word.
-  Reply run(std::span<const Token> prompt, bool opens_text, const TextSink& sink);
+  struct Prompt {
+    std::span<const Token> tokens;
+    size_t lasting;   ///< how many of them the next prompt will probably begin with, which is where a checkpoint goes
+    bool opens_text;  ///< drops the space that SentencePiece puts before a first word
+  };
+
+  /// Reads only the part of the prompt that differs from the session's tokens.
+  Reply run(const Prompt& prompt, const TextSink& sink);
 
  private:
   /// The logits that follow the prompt, or none if the sink stopped it.
-  std::span<float> read_prompt(std::span<const Token> prompt, Reply& reply, const TextSink& sink);
+  std::span<float> read_prompt(const Prompt& prompt, Reply& reply, const TextSink& sink);
   Ending write(std::span<float> logits, bool opens_text, Reply& reply, const TextSink& sink);
 
   Session& session_;

@@ -1,71 +1,62 @@
 #include "quern/session.h"
 
 #include <algorithm>
+#include <deque>
 
 #include "backend/cpu/cpu_backend.h"
-#include "base/arithmetic.h"
-#include "base/cores.h"
 #include "base/error.h"
 #include "engine/model_parts.h"
-#include "state/sequence.h"
+#include "engine/session_plan.h"
 
 namespace quern {
 namespace {
 
-constexpr int kMaxContext = 1 << 24;
-constexpr int kMaxMicroBatch = 1 << 16;
-constexpr int kMaxThreads = 1024;
-
 /// A row of logits can be a megabyte, so a pass gives only as many as keep the output head's product efficient.
 constexpr int kMaxOutputRows = 128;
 
-int within(int limit, int value, const char* name) {
-  if (value < 1 || value > limit) fail(name, " must be 1 to ", limit, ", not ", value);
-  return value;
-}
-
-SessionOptions settle(const ModelInfo& model, const SessionOptions& wanted) {
-  const int context = within(
-      kMaxContext, wanted.context == 0 ? std::min(model.trained_context, kMaxContext) : wanted.context, "the context");
-  return {
-      .context = context,
-      .micro_batch = std::min(context, within(kMaxMicroBatch, wanted.micro_batch, "the batch size")),
-      .threads = within(kMaxThreads, wanted.threads == 0 ? usable_cores() : wanted.threads, "the number of threads"),
-  };
-}
-
 }  // namespace
-
-MemoryNeed memory_need(const Model& model, const SessionOptions& options) {
-  const SessionOptions settled = settle(model.info(), options);
-  const Program& program = model.parts().program;
-  int64_t floats = 0;
-  for (const Buffer& buffer : program.buffers)
-    floats += int64_t{buffer.width} * (buffer.id == program.logits.id ? 1 : settled.micro_batch);
-  return {
-      .context = settled.context,
-      .weights = model.info().weight_bytes,
-      .cache = round_up(settled.context, kPageTokens) * program.cache_bytes_per_token(),
-      .buffers = floats * int64_t{sizeof(float)},
-  };
-}
 
 struct Session::State {
   State(Model from, const SessionOptions& wanted)
       : model(std::move(from)),
-        options(settle(model.info(), wanted)),
-        capacity{.rows = options.micro_batch, .pages = static_cast<int>(ceil_div(options.context, kPageTokens))},
-        backend(cpu::make_backend(model.parts().program, capacity, tier, options.threads)),
-        pages(capacity.pages) {}
+        plan(model, wanted),
+        backend(cpu::make_backend(model.parts().program, plan.capacity, tier, plan.options.threads)),
+        store(*backend, plan.retention, plan.capacity) {
+    for (int i = 0; i < plan.options.sequences; ++i) sequences.emplace_back(store);
+  }
+
+  Sequence& sequence(int index) {
+    if (index < 0 || index >= std::ssize(sequences)) fail("there is no sequence ", index, " among ", sequences.size());
+    return sequences[index];
+  }
+
+  void check(const Input& input) {
+    const int64_t total = sequence(input.sequence).size() + std::ssize(input.tokens);
+    if (total > plan.options.context) fail(total, " tokens do not fit in the context of ", plan.options.context);
+    if (input.outputs < 0 || input.outputs > std::ssize(input.tokens))
+      fail(input.tokens.size(), " tokens cannot give ", input.outputs, " rows of logits");
+    for (const Token token : input.tokens) {
+      if (token < 0 || token >= model.info().vocabulary_size)
+        fail("token ", token, " is not in the model's vocabulary");
+    }
+  }
+
+  void run_batch(const LogitsSink& sink) {
+    if (batch.empty()) return;
+    const std::span<float> logits = backend->run(batch);
+    batch.clear();
+    batch_outputs = 0;
+    if (!logits.empty()) sink(logits);
+  }
 
   Model model;
-  SessionOptions options;
-  Capacity capacity;
+  SessionPlan plan;
   cpu::Tier tier = cpu::chosen_tier();
   std::unique_ptr<Backend> backend;
-  PagePool pages;
-  Sequence sequence{pages};
+  Store store;
+  std::deque<Sequence> sequences;
   std::vector<Row> batch;
+  int batch_outputs = 0;
 };
 
 Session::Session(Model model, const SessionOptions& options)
@@ -74,31 +65,41 @@ Session::Session(Session&&) noexcept = default;
 Session::~Session() = default;
 
 const Model& Session::model() const { return state_->model; }
-const SessionOptions& Session::options() const { return state_->options; }
+const SessionOptions& Session::options() const { return state_->plan.options; }
 std::string_view Session::tier() const { return state_->tier.name; }
-std::span<const Token> Session::tokens() const { return state_->sequence.tokens(); }
-void Session::rewind(int length) { state_->sequence.rewind(length); }
+std::span<const Token> Session::tokens(int sequence) const { return state_->sequence(sequence).tokens(); }
+bool Session::needs_checkpoints() const {
+  return state_->plan.retention.window > 0 || state_->plan.retention.is_recurrent;
+}
+void Session::checkpoint(int sequence) { state_->sequence(sequence).checkpoint(); }
+void Session::rewind(int length, int sequence) { state_->sequence(sequence).rewind(length); }
+
+void Session::read(std::span<const Input> inputs, const LogitsSink& sink) {
+  State& state = *state_;
+  for (const Input& input : inputs) {
+    state.check(input);
+    if (std::ranges::count(inputs, input.sequence, &Input::sequence) > 1)
+      fail("sequence ", input.sequence, " is given twice");
+  }
+  for (const Input& input : inputs) {
+    for (std::span<const Token> rest = input.tokens; !rest.empty();) {
+      const auto left = static_cast<int>(rest.size());
+      const int without_output = std::max(0, left - input.outputs);
+      const int room = std::min<int>(options().micro_batch - std::ssize(state.batch),
+                                     without_output + kMaxOutputRows - state.batch_outputs);
+      const int rows = std::min(left, room);
+      const int outputs = std::max(0, rows - without_output);
+      state.sequence(input.sequence).extend(rest.first(rows), outputs, state.batch);
+      state.batch_outputs += outputs;
+      rest = rest.subspan(rows);
+      if (!rest.empty()) state.run_batch(sink);
+    }
+  }
+  state.run_batch(sink);
+}
 
 void Session::read(std::span<const Token> tokens, int outputs, const LogitsSink& sink) {
-  const int64_t total = state_->sequence.size() + std::ssize(tokens);
-  if (total > options().context) fail(total, " tokens do not fit in the context of ", options().context);
-  if (outputs < 0 || outputs > std::ssize(tokens))
-    fail(tokens.size(), " tokens cannot give ", outputs, " rows of logits");
-  for (const Token token : tokens) {
-    if (token < 0 || token >= model().info().vocabulary_size)
-      fail("token ", token, " is not in the model's vocabulary");
-  }
-
-  while (!tokens.empty()) {
-    const int without_output = std::max(0, static_cast<int>(tokens.size()) - outputs);
-    const int rows =
-        std::min({static_cast<int>(tokens.size()), options().micro_batch, without_output + kMaxOutputRows});
-    state_->batch.clear();
-    state_->sequence.extend(tokens.first(rows), std::max(0, rows - without_output), state_->batch);
-    const std::span<float> logits = state_->backend->run(state_->batch);
-    if (!logits.empty()) sink(logits);
-    tokens = tokens.subspan(rows);
-  }
+  read(std::array{Input{0, tokens, outputs}}, sink);
 }
 
 std::span<float> Session::predict(std::span<const Token> tokens) {

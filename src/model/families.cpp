@@ -7,14 +7,15 @@ namespace quern {
 /// Each is defined in the file of its name under families/.
 namespace families {
 using Builder = Program(const ModelFile& file);
-Builder llama, qwen2, qwen3;
+Builder gemma2, gemma3, gemma4, gpt_oss, lfm2, llama, qwen2, qwen3, qwen35;
 }  // namespace families
 
 Program build_program(const ModelFile& file) {
   static constexpr std::pair<std::string_view, families::Builder*> kFamilies[] = {
-      {"llama", families::llama},
-      {"qwen2", families::qwen2},
-      {"qwen3", families::qwen3},
+      {"gemma2", families::gemma2},   {"gemma3", families::gemma3},    {"gemma4", families::gemma4},
+      {"gpt-oss", families::gpt_oss}, {"lfm2", families::lfm2},        {"llama", families::llama},
+      {"qwen2", families::qwen2},     {"qwen3", families::qwen3},      {"qwen3moe", families::qwen3},
+      {"qwen35", families::qwen35},   {"qwen35moe", families::qwen35},
   };
   std::vector<std::string_view> supported;
   for (const auto& [name, build] : kFamilies) {

@@ -8,10 +8,17 @@ namespace quern {
 
 constexpr int64_t kMaxSize = 1 << 26;
 
-int ModelFile::size(std::string_view key, std::optional<int> fallback) const {
-  const int64_t value = gguf_.metadata().integer(full(key), fallback);
-  if (value < 1 || value > kMaxSize) fail("the model's ", full(key), " is ", value, ", but must be 1 to ", kMaxSize);
+int ModelFile::within(int least, std::string_view key, int64_t value) const {
+  if (value < least || value > kMaxSize)
+    fail("the model's ", full(key), " is ", value, ", but must be ", least, " to ", kMaxSize);
   return static_cast<int>(value);
+}
+
+int ModelFile::count_in(int layer, std::string_view key, std::optional<int> fallback) const {
+  if (!is_array(key)) return count(key, fallback);
+  const MetadataValue::Integers& values = gguf_.metadata().integers(full(key));
+  if (layer >= std::ssize(values)) fail("the model's ", full(key), " has no value for layer ", layer);
+  return within(0, key, values[layer]);
 }
 
 double ModelFile::real(std::string_view key, std::optional<double> fallback) const {
@@ -29,13 +36,14 @@ const Tensor& ModelFile::tensor(std::string_view name, const std::vector<int64_t
   if (found == nullptr) fail("the model lacks tensor ", name, ", of shape [", join(shape), "]");
   std::vector<int64_t> stored = found->shape;
   while (stored.size() > shape.size() && stored.back() == 1) stored.pop_back();
+  if (stored.size() < shape.size()) stored.resize(shape.size(), 1);
   if (stored != shape)
     fail("tensor ", name, " has shape [", join(found->shape), "], but [", join(shape), "] was expected");
   return *found;
 }
 
-std::vector<float> ModelFile::optional_vector(std::string_view name, int size) const {
-  return has_tensor(name) ? tensor(name, {size}).decoded() : std::vector<float>{};
+std::vector<float> ModelFile::optional_floats(std::string_view name, const std::vector<int64_t>& shape) const {
+  return has_tensor(name) ? tensor(name, shape).decoded() : std::vector<float>{};
 }
 
 }  // namespace quern

@@ -17,8 +17,12 @@ void apply_yarn(const ModelFile& file, double base, double factor, Rotation& rot
   const auto pair_that_turns = [&](double times) {
     return pairs * std::log(context / (2 * std::numbers::pi * times)) / std::log(base);
   };
-  const double low = std::max(0.0, std::floor(pair_that_turns(file.real("rope.scaling.yarn_beta_fast", 32))));
-  const double high = std::min(2 * pairs - 1, std::ceil(pair_that_turns(file.real("rope.scaling.yarn_beta_slow", 1))));
+  double low = std::max(0.0, pair_that_turns(file.real("rope.scaling.yarn_beta_fast", 32)));
+  double high = std::min(2 * pairs - 1, pair_that_turns(file.real("rope.scaling.yarn_beta_slow", 1)));
+  if (file.integer("rope.scaling.yarn_truncate", 1) != 0) {
+    low = std::floor(low);
+    high = std::ceil(high);
+  }
   for (size_t i = 0; i < rotation.frequencies.size(); ++i) {
     const double slowed = std::clamp((i - low) / std::max(0.001, high - low), 0.0, 1.0);
     rotation.frequencies[i] *= std::lerp(1.0, 1 / factor, slowed);
@@ -28,18 +32,18 @@ void apply_yarn(const ModelFile& file, double base, double factor, Rotation& rot
 
 }  // namespace
 
-Rotation read_rotation(const ModelFile& file, int head_size, Rotation::Pairing pairing) {
-  const int turned = file.size("rope.dimension_count", head_size);
+Rotation read_rotation(const ModelFile& file, int head_size, Rotation::Pairing pairing, const RotationKind& kind) {
+  const int turned = file.size("rope.dimension_count" + kind.suffix, head_size);
   if (turned % 2 != 0 || turned > head_size)
     fail("the model rotates ", turned, " values of a head of ", head_size, ", which is impossible");
-  const double base = file.real("rope.freq_base", 10000);
-  const std::vector<float> divisors = file.optional_vector("rope_freqs.weight", turned / 2);
+  const double base = file.real("rope.freq_base" + kind.suffix, kind.base);
+  Rotation rotation{.pairing = pairing};
+  for (int i = 0; i < turned / 2; ++i) rotation.frequencies.push_back(std::pow(base, -2.0 * i / turned));
+  if (!kind.is_scaled) return rotation;
 
-  Rotation rotation{.pairing = pairing, .magnitude = static_cast<float>(file.real("rope.scaling.attn_factor", 1))};
-  for (int i = 0; i < turned / 2; ++i) {
-    rotation.frequencies.push_back(std::pow(base, -2.0 * i / turned) / (divisors.empty() ? 1 : divisors[i]));
-  }
-
+  rotation.magnitude = static_cast<float>(file.real("rope.scaling.attn_factor", 1));
+  const std::vector<float> divisors = file.optional_floats("rope_freqs.weight", {turned / 2});
+  for (size_t i = 0; i < divisors.size(); ++i) rotation.frequencies[i] /= divisors[i];
   const std::string scaling = file.string("rope.scaling.type", "linear");
   const double factor = file.real("rope.scaling.factor", file.real("rope.scale_linear", 0));
   if (scaling != "none" && scaling != "linear" && scaling != "yarn") {

@@ -3,9 +3,12 @@
 #include <cstdint>
 #include <span>
 
+#include "quant/formats.h"
+
 namespace quern {
 
-/// The cache is a pool of pages. A page holds this many consecutive positions of one sequence, for every layer.
+/// The cache has two pools of pages: one for the layers that see the whole context, and one for those with a window.
+/// A page holds this many consecutive positions of one sequence, for every layer of its kind.
 constexpr int kPageTokens = 64;
 
 struct Row {
@@ -13,15 +16,28 @@ struct Row {
   int position;
   const int* pages;  ///< its sequence's: position p lies in page pages[p / kPageTokens]
   bool wants_logits;
+  const int* window_pages = nullptr;  ///< likewise, but only those within the row's window are valid
+  int slot = 0;  ///< names the sequence, and holds the state of its recurrent ops, which position 0 clears
 };
 
-/// Rows of any number of sequences. One sequence's rows stand together, in order, and share their `pages` pointer.
+/// Rows of any number of sequences. One sequence's rows stand together, in order.
 using Batch = std::span<const Row>;
+
+/// What keys and values may be stored as. Q8_0's blocks lie within a head.
+inline constexpr std::array kCacheFormats{&kF16, &kBF16, &kQ8_0};
+
+struct CacheFormats {
+  const Format* keys = &kF16;
+  const Format* values = &kF16;
+};
 
 /// What a back end sets aside room for.
 struct Capacity {
   int rows;
   int pages;
+  int window_pages = 0;
+  int slots = 1;
+  CacheFormats formats;
 };
 
 /// Runs one Program, and holds its weights and cache.
@@ -31,6 +47,8 @@ class Backend {
 
   /// The logits of the rows that want them, in order. They are the caller's to change, until the next run.
   virtual std::span<float> run(Batch batch) = 0;
+
+  virtual void copy_slot(int from, int to) = 0;
 };
 
 }  // namespace quern

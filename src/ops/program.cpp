@@ -1,15 +1,37 @@
 #include "ops/program.h"
 
+#include <algorithm>
 #include <set>
+
+#include "base/arithmetic.h"
 
 namespace quern {
 
 Buffer Program::add_buffer(int width) { return buffers.emplace_back(Buffer{static_cast<int>(buffers.size()), width}); }
 
-int64_t Program::cache_bytes_per_token() const {
-  int64_t values = 0;
-  for (const CacheLayer& layer : cache_layers) values += int64_t{2} * layer.heads * layer.head_size;
-  return values * kF16.block_bytes;
+int Program::window() const {
+  int widest = 0;
+  for (const CacheLayer& layer : cache_layers) widest = std::max(widest, layer.window);
+  return widest;
+}
+
+int64_t Program::page_bytes(bool windowed, CacheFormats formats) const {
+  int64_t bytes = 0;
+  for (const CacheLayer& layer : cache_layers) {
+    if ((layer.window > 0) != windowed) continue;
+    for (const Format* format : {formats.keys, formats.values})
+      bytes += layer.heads * format->bytes(round_up(layer.head_size, format->block_weights));
+  }
+  return kPageTokens * bytes;
+}
+
+int64_t Program::slot_bytes() const {
+  int64_t floats = 0;
+  for (const Op& op : ops) {
+    if (const auto* convolution = std::get_if<Convolution>(&op)) floats += std::ssize(convolution->weights);
+    if (const auto* rule = std::get_if<DeltaRule>(&op)) floats += int64_t{rule->key_size} * rule->output.width;
+  }
+  return kF32.bytes(floats);
 }
 
 std::vector<std::vector<const Tensor*>> Program::matrix_groups() const {
@@ -24,6 +46,9 @@ std::vector<std::vector<const Tensor*>> Program::matrix_groups() const {
       for (const Matmul::Product& product : matmul->products) add({product.linear.weights});
     } else if (const auto* gated = std::get_if<GatedMatmul>(&op)) {
       add({gated->gate.weights, gated->up.weights});
+    } else if (const auto* experts = std::get_if<Experts>(&op)) {
+      for (const Experts::Expert& expert : experts->experts) add({expert.gate.weights, expert.up.weights});
+      for (const Experts::Expert& expert : experts->experts) add({expert.down.weights});
     }
   }
   return groups;

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <deque>
 #include <vector>
 
+#include "ops/backend.h"
 #include "ops/ops.h"
 
 namespace quern {
@@ -10,19 +12,28 @@ namespace quern {
 struct CacheLayer {
   int heads;
   int head_size;
+  int window = 0;  ///< if not 0, a row sees only this many positions, its own among them
 };
 
-/// A model's forward pass, from tokens to logits. It points to tensors that it does not own.
+/// A model's forward pass, from tokens to logits. It points to weights that it does not own.
 struct Program {
   std::vector<Op> ops;  ///< with one KeepOutputRows among them
   std::vector<Buffer> buffers;
   std::vector<CacheLayer> cache_layers;
   std::vector<Rotation> rotations;
   Buffer logits;
+  std::deque<Tensor> parts;  ///< of the file's tensors, such as one expert's rows, for ops to point to
 
   Buffer add_buffer(int width);
 
-  int64_t cache_bytes_per_token() const;
+  /// The widest of any layer, or 0.
+  int window() const;
+
+  /// The bytes of a page in one of the two pools.
+  int64_t page_bytes(bool windowed, CacheFormats formats) const;
+
+  /// The bytes of a sequence's recurrent state.
+  int64_t slot_bytes() const;
 
   /// Every matrix that an op multiplies by, once each, in the order of first use. Those whose rows are used in step,
   /// such as a gate and what it gates, form one group.

@@ -1,5 +1,6 @@
 #include "quant/formats.h"
 
+#include <cmath>
 #include <map>
 #include <vector>
 
@@ -10,25 +11,35 @@ namespace quern {
 namespace {
 
 std::string unsupported_type_name(uint32_t gguf_id) {
-  static const std::map<uint32_t, std::string> names = {
-      {9, "Q8_1"},     {10, "Q2_K"},  {11, "Q3_K"},   {15, "Q8_K"},  {16, "IQ2_XXS"}, {17, "IQ2_XS"},
-      {18, "IQ3_XXS"}, {19, "IQ1_S"}, {20, "IQ4_NL"}, {21, "IQ3_S"}, {22, "IQ2_S"},   {23, "IQ4_XS"},
-      {24, "I8"},      {25, "I16"},   {26, "I32"},    {27, "I64"},   {28, "F64"},     {29, "IQ1_M"},
-      {34, "TQ1_0"},   {35, "TQ2_0"}, {39, "MXFP4"},  {40, "NVFP4"}, {41, "Q1_0"}};
+  static const std::map<uint32_t, std::string> names = {{9, "Q8_1"},   {15, "Q8_K"},  {24, "I8"},  {25, "I16"},
+                                                        {26, "I32"},   {27, "I64"},   {28, "F64"}, {34, "TQ1_0"},
+                                                        {35, "TQ2_0"}, {40, "NVFP4"}, {41, "Q1_0"}};
   const auto found = names.find(gguf_id);
   return found == names.end() ? concat("number ", gguf_id) : found->second;
+}
+
+uint32_t whole_codes(const Format& format, const uint8_t* block, int quad) {
+  const Coding& coding = format.coding;
+  const uint32_t codes = coding.code_bits == 0 ? 0 : format.codes(block, quad);
+  if (coding.grid.empty()) return codes;
+  const uint32_t point = coding.grid[format.point(block, 4 * quad / coding.run_weights)];
+  return (point >> 4 * quad % coding.run_weights & 0x0f0f0f0f) | codes << 3;
 }
 
 void decode_block(const Format& format, const uint8_t* block, float* weights) {
   const Coding& coding = format.coding;
   for (int first = 0; first < format.block_weights; first += coding.group_weights) {
     const GroupScales group = format.scales(block, first / coding.group_weights);
-    const float scale = half_to_float(group.scale) * group.sub_scale;
+    const float block_scale = coding.scale_is_exponent ? std::ldexp(coding.unit, group.scale - 127)
+                                                       : coding.unit * half_to_float(group.scale);
+    const float scale = block_scale * group.sub_scale;
     const float offset = half_to_float(group.offset) * group.sub_offset;
     for (int i = first; i < first + coding.group_weights; i += 4) {
-      const uint32_t codes = format.codes(block, i / 4);
-      for (int j = 0; j < 4; ++j)
-        weights[i + j] = scale * (static_cast<int>(codes >> 8 * j & 255) - coding.zero) + offset;
+      const uint32_t codes = whole_codes(format, block, i / 4);
+      for (int j = 0; j < 4; ++j) {
+        const int code = codes >> 8 * j & 255;
+        weights[i + j] = scale * (coding.levels.empty() ? code - coding.zero : coding.levels[code]) + offset;
+      }
     }
   }
 }

@@ -5,6 +5,18 @@
 #include <string_view>
 
 #include "quant/formats/floats.h"
+#include "quant/formats/iq1_m.h"
+#include "quant/formats/iq1_s.h"
+#include "quant/formats/iq2_s.h"
+#include "quant/formats/iq2_xs.h"
+#include "quant/formats/iq2_xxs.h"
+#include "quant/formats/iq3_s.h"
+#include "quant/formats/iq3_xxs.h"
+#include "quant/formats/iq4_nl.h"
+#include "quant/formats/iq4_xs.h"
+#include "quant/formats/mxfp4.h"
+#include "quant/formats/q2_k.h"
+#include "quant/formats/q3_k.h"
 #include "quant/formats/q4_0.h"
 #include "quant/formats/q4_1.h"
 #include "quant/formats/q4_k.h"
@@ -17,8 +29,9 @@
 namespace quern {
 
 /// Every weight type that Quern reads.
-inline constexpr std::array kFormats{&kF32,  &kF16,  &kBF16, &kQ4_0, &kQ4_1, &kQ5_0,
-                                     &kQ5_1, &kQ8_0, &kQ4_K, &kQ5_K, &kQ6_K};
+inline constexpr std::array kFormats{&kF32,   &kF16,     &kBF16,  &kQ4_0,   &kQ4_1,    &kQ5_0,  &kQ5_1,   &kQ8_0,
+                                     &kQ2_K,  &kQ3_K,    &kQ4_K,  &kQ5_K,   &kQ6_K,    &kMXFP4, &kIQ4_NL, &kIQ4_XS,
+                                     &kIQ3_S, &kIQ3_XXS, &kIQ2_S, &kIQ2_XS, &kIQ2_XXS, &kIQ1_S, &kIQ1_M};
 
 /// Fails for a type that Quern does not read, naming it, `tensor` and the types that it does read.
 const Format& format_with_id(uint32_t gguf_id, std::string_view tensor);

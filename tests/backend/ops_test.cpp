@@ -14,6 +14,8 @@ namespace {
 constexpr int kTokens = 47;
 /// What F32 sums of a few hundred terms may lose, relative to the root of the terms' summed squares.
 constexpr float kRounding = 2e-5;
+/// A prompt's attention rounds values, which are at most 1 here, to 14 bits. Its other roundings are finer.
+constexpr float kWordRounding = 4 * 0x1p-14F;
 
 class OpsTest : public testing::TestWithParam<cpu::Tier> {
  protected:
@@ -34,37 +36,91 @@ class OpsTest : public testing::TestWithParam<cpu::Tier> {
     return values;
   }
 
-  /// `output` for `rows` positions, which are read `batch` at a time.
+  /// `output` for `rows` positions, which are read `batch` at a time. Pages that have left the window are used again.
   std::vector<float> run(bool on_cpu, Buffer output, int rows, int batch, int threads = 3) const {
     Program whole = program;
-    whole.ops.emplace_back(KeepOutputRows{output});
+    whole.ops.emplace_back(KeepOutputRows{{output}});
     whole.logits = output;
-    std::vector<int> pages(rows / kPageTokens + 1);
+    Capacity capacity{batch, rows / kPageTokens + 1, (whole.window() + batch) / kPageTokens + 2, 2, formats};
+    std::vector<int> pages(capacity.pages);
     std::iota(pages.rbegin(), pages.rend(), 0);
-    const auto backend = on_cpu ? cpu::make_backend(whole, {batch, static_cast<int>(pages.size())}, GetParam(), threads)
-                                : make_reference_backend(whole);
+    std::vector<int> window_pages = pages;
+    for (int& page : window_pages) page %= capacity.window_pages;
+    const auto backend =
+        on_cpu ? cpu::make_backend(whole, capacity, GetParam(), threads) : make_reference_backend(whole, formats);
     std::vector<float> results;
     for (int first = 0; first < rows; first += batch) {
       std::vector<Row> some;
       for (int i = first; i < std::min(rows, first + batch); ++i)
-        some.push_back({i * i % kTokens, i, pages.data(), true});
+        some.push_back({i * i % kTokens, i, pages.data(), true, window_pages.data(), 1});
       std::ranges::copy(backend->run(some), std::back_inserter(results));
     }
     return results;
   }
 
-  /// Also expects the same bits for any batch size and thread count.
-  void expect_like_reference(Buffer output, int rows, double tolerance) {
+  /// Also expects the same bits for any thread count, and for any batch of up to 8 rows.
+  void expect_like_reference(Buffer output, int rows, double tolerance, std::optional<double> prompt_tolerance = {}) {
     const std::vector<float> expected = run(false, output, rows, rows);
-    const std::vector<float> got = run(true, output, rows, rows);
-    ASSERT_EQ(got.size(), size_t{1} * rows * output.width);
-    for (size_t i = 0; i < got.size(); ++i)
-      ASSERT_NEAR(got[i], expected[i], tolerance) << "row " << i / output.width << ", column " << i % output.width;
-    for (const int batch : {1, 2, 3, 4, 7, 29})
-      ASSERT_TRUE(run(true, output, rows, batch, 1 + batch % 2) == got) << "in batches of " << batch;
+    const auto expect_near = [&](const std::vector<float>& got, double limit) {
+      ASSERT_EQ(got.size(), size_t{1} * rows * output.width);
+      for (size_t i = 0; i < got.size(); ++i)
+        ASSERT_NEAR(got[i], expected[i], limit) << "row " << i / output.width << ", column " << i % output.width;
+    };
+    const std::vector<float> one_by_one = run(true, output, rows, 1, 1);
+    expect_near(one_by_one, tolerance);
+    for (const int batch : {2, 3, 4, 8})
+      EXPECT_TRUE(run(true, output, rows, batch, 1 + batch % 2) == one_by_one) << "in batches of " << batch;
+    for (const int batch : {29, rows}) {
+      const std::vector<float> prompt = run(true, output, rows, batch);
+      EXPECT_TRUE(prompt == (prompt_tolerance ? run(true, output, rows, batch, 1) : one_by_one))
+          << "in batches of " << batch;
+      if (prompt_tolerance) expect_near(prompt, *prompt_tolerance);
+    }
     program = {};
   }
 
+  /// Returns the op's output.
+  Buffer add_attention(int heads, CacheLayer layer, float soft_cap = 0, const std::vector<float>& sinks = {}) {
+    const Buffer queries = random_input(heads * layer.head_size);
+    const Buffer output = program.add_buffer(queries.width);
+    program.cache_layers = {{1, 8}, {1, 8, layer.window}, layer};
+    program.ops.emplace_back(
+        CacheStore{random_input(layer.heads * layer.head_size), random_input(layer.heads * layer.head_size), 2});
+    program.ops.emplace_back(Attention{queries, output, 2, 0.7F, soft_cap, sinks});
+    return output;
+  }
+
+  Buffer add_delta_rule(int key_size, int value_size) {
+    const DeltaRule rule{random_input(2 * 2 * key_size + 4 * value_size),
+                         random_input(4),
+                         random_input(4),
+                         {-0.01F, -0.1F, -1, -30},
+                         2,
+                         key_size,
+                         program.add_buffer(4 * value_size)};
+    program.ops.emplace_back(rule);
+    return rule.output;
+  }
+
+  Buffer add_experts(const Format& format, int count, int used) {
+    Experts op{random_input(64),
+               RmsNorm{random.values(64), 0.1F},
+               random_input(count),
+               used,
+               {},
+               Activation::kClampedSilu,
+               random_input(40),
+               true};
+    const auto linear = [&](int columns, int rows) {
+      return Linear{&random.matrix(format, columns, rows, 0.25), random.values(rows)};
+    };
+    for (int i = 0; i < count; ++i)
+      op.experts.push_back({linear(64, 96), linear(64, 96), linear(96, 40), 1 - 0.1F * i});
+    program.ops.emplace_back(op);
+    return op.output;
+  }
+
+  CacheFormats formats;
   RandomTensors random;
   Program program;
 };
@@ -167,35 +223,73 @@ TEST_P(OpsTest, RotatesHeads) {
   }
 }
 
-TEST_P(OpsTest, AttendsOverPagesAndSpans) {
-  for (const auto& [heads, cached_heads, size, rows] : {std::tuple(2, 2, 128, 70), {7, 1, 20, 270}, {4, 2, 16, 530}}) {
-    const Buffer queries = random_input(heads * size);
-    const Buffer output = program.add_buffer(heads * size);
-    program.cache_layers = {{1, 8}, {cached_heads, size}};
-    program.ops.emplace_back(CacheStore{random_input(cached_heads * size), random_input(cached_heads * size), 1});
-    program.ops.emplace_back(Attention{queries, output, 1, 0.7F});
-    expect_like_reference(output, rows, kRounding);
+TEST_P(OpsTest, AppliesEachActivation) {
+  for (const auto activation :
+       {Activation::kIdentity, Activation::kSigmoid, Activation::kSilu, Activation::kGelu, Activation::kClampedSilu}) {
+    for (const int gates : {1, 37}) {
+      const Buffer values = random_input(37);
+      const Gate op{random_input(gates), activation, values};
+      for (const Buffer& buffer : {op.gates, values})
+        program.ops.emplace_back(Normalize{.input = buffer, .output = buffer, .scale = 9});
+      program.ops.emplace_back(op);
+      expect_like_reference(values, 9, kRounding * 2);
+    }
   }
 }
 
-TEST_P(OpsTest, KeepsSequencesInOneBatchApart) {
-  const Buffer x = random_input(32);
-  const Buffer output = program.add_buffer(32);
-  program.cache_layers = {{2, 16}};
-  program.ops.insert(program.ops.end(), {CacheStore{x, x, 0}, KeepOutputRows{x}, Attention{x, output, 0, 1}});
-  program.logits = output;
-  const int pages[] = {0, 1};
-  const std::vector<Row> rows{{1, 0, pages, false},
-                              {2, 1, pages, true},
-                              {3, 0, pages + 1, true},
-                              {4, 1, pages + 1, false},
-                              {5, 2, pages + 1, true}};
-  const auto reference = make_reference_backend(program);
-  const auto backend = cpu::make_backend(program, {5, 2}, GetParam(), 2);
-  const std::span<float> expected = reference->run(rows);
-  const std::span<float> got = backend->run(rows);
-  ASSERT_EQ(got.size(), 3 * 32);
-  for (size_t i = 0; i < got.size(); ++i) EXPECT_NEAR(got[i], expected[i], kRounding);
+TEST_P(OpsTest, CapsAProduct) {
+  const Buffer x = random_input(50);
+  const Buffer y = program.add_buffer(21);
+  program.ops.emplace_back(Matmul{x, {}, {{.linear = {&random.matrix(kF32, 50, 21)}, .output = y, .soft_cap = 2}}});
+  expect_like_reference(y, 9, kRounding);
+}
+
+TEST_P(OpsTest, NormalizesRunsOfEmbeddedColumns) {
+  const Buffer both = program.add_buffer(64);
+  const Buffer first = program.add_buffer(32);
+  const Buffer second = program.add_buffer(32);
+  program.ops = {Embed{&random.matrix(kQ4_0, 128, kTokens), both, 3, 32}, Deinterleave{both, 8, first, second},
+                 Normalize{first, RmsNorm{random.values(16), 0.1F}, second, true, 0.5F}};
+  expect_like_reference(second, 9, kRounding);
+}
+
+TEST_P(OpsTest, RoutesRowsToExperts) {
+  expect_like_reference(add_experts(kF16, 7, 3), 40, kRounding * 10);
+  expect_like_reference(add_experts(kF32, 2, 2), 520, kRounding * 10);
+  // Each of 96 hidden values below 4 is off by up to half a byte's step, and meets a weight below 1/4. Allow 4 sigma.
+  expect_like_reference(add_experts(kMXFP4, 7, 3), 40, 4 * (4.0 / 127) * std::sqrt(96.0 / 12 / 48));
+}
+
+TEST_P(OpsTest, AttendsOverPagesAndSpans) {
+  expect_like_reference(add_attention(2, {2, 128}), 70, kRounding, kWordRounding);
+  expect_like_reference(add_attention(7, {1, 20}), 270, kRounding, kWordRounding);
+  expect_like_reference(add_attention(4, {2, 16}), 530, kRounding, kWordRounding);
+}
+
+TEST_P(OpsTest, AttendsWithinAWindowWithSinksAndACap) {
+  for (const int window : {1, 24, 270})
+    expect_like_reference(add_attention(4, {2, 16, window}, 1.5F, {3, -1, 0, 90}), 600, kRounding, kWordRounding);
+}
+
+TEST_P(OpsTest, AttendsFromEachCacheFormat) {
+  for (const CacheFormats each : {CacheFormats{&kBF16, &kQ8_0}, CacheFormats{&kQ8_0, &kBF16}}) {
+    formats = each;
+    expect_like_reference(add_attention(4, {2, 80}), 100, kRounding, kWordRounding);
+  }
+}
+
+TEST_P(OpsTest, Convolves) {
+  for (const int taps : {1, 3, 4}) {
+    const Buffer x = random_input(300);
+    program.ops.emplace_back(
+        Convolution{x, random.values(taps * x.width), random.values(taps % 2 * x.width), taps == 4});
+    expect_like_reference(x, 40, kRounding);
+  }
+}
+
+TEST_P(OpsTest, AppliesTheDeltaRule) {
+  expect_like_reference(add_delta_rule(128, 64), 45, kRounding, kRounding);
+  expect_like_reference(add_delta_rule(10, 21), 45, kRounding, kRounding);
 }
 
 INSTANTIATE_TEST_SUITE_P(Tiers, OpsTest, testing::ValuesIn(cpu::usable_tiers()),

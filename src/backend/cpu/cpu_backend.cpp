@@ -1,5 +1,7 @@
 #include "backend/cpu/cpu_backend.h"
 
+#include <algorithm>
+
 #include "backend/cpu/steps.h"
 
 namespace quern::cpu {
@@ -17,8 +19,7 @@ class CpuBackend final : public Backend {
       if (std::holds_alternative<KeepOutputRows>(op)) stage = &output_rows_;
       stage->steps.push_back(std::visit([&](const auto& each) { return make_step(each, resources); }, op));
     }
-    workspace_.shared.allocate(1);
-    workspace_.per_worker.allocate(threads);
+    workspace_.allocate(threads);
   }
 
   std::span<float> run(Batch batch) override {
@@ -32,6 +33,10 @@ class CpuBackend final : public Backend {
     });
     const Buffer& logits = workspace_.program.logits;
     return {workspace_.row(logits, 0), workspace_.row(logits, output_rows_.pass.size())};
+  }
+
+  void copy_slot(int from, int to) override {
+    std::copy(workspace_.slot(from), workspace_.slot(from + 1), workspace_.slot(to));
   }
 
  private:

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 
+#include "ops/activation.h"
 #include "ops/backend.h"
 #include "quant/formats.h"
 
@@ -22,8 +23,11 @@ constexpr int kFewRows = 4;
 constexpr int kSpanPages = 4;
 constexpr int kSpanKeys = kSpanPages * kPageTokens;
 
-/// Heads are padded to a multiple of the widest vector, in the cache's values and in attention's partial results.
-constexpr int kWidestLanes = 16;
+/// Heads and the delta rule's state are padded to a multiple of this: a Q8_0 block, and two of the widest vectors.
+constexpr int kHeadPadding = 32;
+
+/// The most rows that the delta rule's kernel takes at once.
+constexpr int kMaxDeltaRows = 6;
 
 /// Some strips of a packed matrix, times some prepared input rows.
 struct MatrixPiece {
@@ -57,8 +61,10 @@ struct MatrixKernels {
 struct Epilogue {
   const float* sums;
   const float* bias;       ///< may be null
-  const float* gate_sums;  ///< if not null, the result is multiplied by silu(gate_sums + gate_bias)
+  const float* gate_sums;  ///< null, or what gates the result through `activation`
   const float* gate_bias;  ///< may be null
+  Activation activation;
+  float soft_cap;  ///< 0 for none
   bool accumulate;
   int rows;
   int columns;
@@ -66,29 +72,75 @@ struct Epilogue {
   int64_t output_stride;
 };
 
-/// One head's part of a cache page: F16 keys and values in the tier's own order.
+/// One head's part of a cache page: its keys and then its values, in the tier's own order.
 struct HeadLayout {
   int size;
   int padded_size;
+  CacheFormats formats;
+  int values_offset;  ///< in bytes
+  int page_bytes;
 
-  constexpr int values_offset() const { return kPageTokens * size; }
-  constexpr int page_halves() const { return kPageTokens * (size + padded_size); }
   /// A partial result is a weighted sum of values, then the highest score and the sum of the weights.
-  constexpr int partial_floats() const { return padded_size + kWidestLanes; }
+  constexpr int partial_floats() const { return padded_size + kCacheLine / sizeof(float); }
   constexpr int highest_score() const { return padded_size; }
   constexpr int weight_sum() const { return padded_size + 1; }
 };
 
-/// Queries of one cached head, against one span of its keys.
+/// Of a span's keys.
+struct KeyRange {
+  int first;
+  int end;
+};
+
+/// Queries of one cached head, against one span of its keys. A key's weight is 2 to the power of its score.
 struct AttentionPiece {
   HeadLayout head;
-  const float* queries;  ///< [query][head.size]
+  const float* queries;  ///< prepared, and head.padded_size floats apart
   int query_count;
-  float scale;              ///< a key's weight is 2 to the power of scale * (query . key)
-  const int* visible_keys;  ///< for each query, how many of the span's keys it sees: at least 1, and never falling
-  const uint16_t* pages[kSpanPages];
-  const uint16_t* next_pages[kSpanPages];  ///< only prefetched
-  float* partials;                         ///< the result, one for each query
+  float scale;              ///< score = scale * (query . key)
+  float soft_cap;           ///< on the score; 0 for none
+  const KeyRange* visible;  ///< for each query: not empty, and neither end ever falls
+  const uint8_t* pages[kSpanPages];
+  const uint8_t* next_pages[kSpanPages];  ///< only prefetched
+  uint8_t* scratch;                       ///< of attention_scratch_bytes()
+  float* partials;                        ///< the result, one for each query
+};
+
+constexpr int attention_scratch_bytes(int padded_size) {
+  return 2 * kSpanKeys * (padded_size * sizeof(int16_t) + sizeof(float));
+}
+
+struct AttentionKernels {
+  void (*prepare_query)(const HeadLayout& head, const float* query, float* prepared);
+  void (*attend)(const AttentionPiece& piece);
+};
+
+/// One position of some channels of a Convolution.
+struct ConvolutionPiece {
+  float* values;
+  int channels;
+  const float* weights;
+  const float* bias;  ///< may be null
+  float* latest;      ///< the input at position p is kept at tap p % taps
+  int64_t tap_stride;
+  int taps;
+  int position;
+  bool applies_silu;
+};
+
+/// Consecutive rows of one value head of a DeltaRule.
+struct DeltaPiece {
+  int rows;  ///< up to kMaxDeltaRows
+  int key_size;
+  int value_size;
+  const float* keys_and_queries;  ///< [row][key, query][key_size], already scaled
+  const float* values;
+  int64_t values_stride;
+  const float* betas;
+  const float* decays;
+  float* state;  ///< key_size times the padded value_size, in the tier's own order
+  float* output;
+  int64_t output_stride;
 };
 
 struct Kernels {
@@ -96,17 +148,23 @@ struct Kernels {
   MatrixKernels matrix[kFormats.size()];  ///< in the order of kFormats
   void (*finish_product)(const Epilogue& epilogue);
 
-  /// `output` may be `input`.
+  /// `output` may be `input`, here and below.
   void (*rms_norm)(const float* input, const float* weights, float epsilon, int size, float* output);
+  /// output = factor * input + output_factor * output. With an output_factor of 0, the output is not read.
+  void (*add_scaled)(const float* input, float factor, float output_factor, int size, float* output);
+  void (*gate)(Activation activation, const float* gates, bool one_gate, int size, float* values);
   /// head[i] = head[i] * cosines[i] + partner(i) * sines[i], over 2 * pairs values.
   void (*rotate_adjacent)(float* head, const float* cosines, const float* sines, int pairs);
   void (*rotate_halves)(float* head, const float* cosines, const float* sines, int pairs);
 
-  void (*store_head)(HeadLayout head, const float* key, const float* value, uint16_t* page, int place);
-  void (*attend)(const AttentionPiece& piece);
+  void (*store_head)(const HeadLayout& head, const float* key, const float* value, uint8_t* page, int place);
+  AttentionKernels few_queries;
+  AttentionKernels many_queries;  ///< quicker from a few dozen, with other rounding
   /// Folds the partial result of the next span into `total`.
-  void (*merge_partial)(HeadLayout head, float* total, const float* partial);
-  void (*finish_attention)(HeadLayout head, const float* total, float* output);
+  void (*merge_partial)(const HeadLayout& head, float* total, const float* partial);
+
+  void (*convolve)(const ConvolutionPiece& piece);
+  void (*apply_delta_rule)(const DeltaPiece& piece);
 };
 
 }  // namespace quern::cpu

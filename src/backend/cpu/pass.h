@@ -6,31 +6,37 @@
 
 namespace quern::cpu {
 
-/// Attention takes at most this many rows of a sequence together, so that their queries stay in L2.
-constexpr int kMaxRunRows = 24;
+/// Up to this many rows of a sequence are generated or verified tokens, and get the same bits as they would one by one.
+/// More are a prompt, and may take kernels that round differently.
+constexpr int kMaxExactRows = 8;
 
-/// A batch of at most this many rows has too few runs to occupy the threads, so its keys are shared out too.
-constexpr int kMaxSplitRows = 8;
-
-/// Neighbouring rows of one sequence, and the spans of keys that one task takes them through.
-struct AttentionTask {
-  int first_row;
-  int rows;
-  int first_span;
-  int end_span;
-};
-
-/// The rows that a step works on, and how their attention divides into tasks for each cached head.
+/// The rows that a step works on.
 struct Pass {
+  /// All the rows of one sequence.
+  struct Run {
+    int first_row;
+    int rows;
+  };
+
   std::vector<Row> rows;
   std::vector<int> batch_rows;  ///< where each row stands in the batch
-  std::vector<AttentionTask> attention_tasks;
-  bool splits_keys = false;  ///< whether each task has one span, and its results still need merging
-
-  /// Reuses the vectors' memory.
-  void assign(Batch batch, bool outputs_only);
+  std::vector<Run> runs;
 
   int size() const { return static_cast<int>(rows.size()); }
+
+  /// Reuses the vectors' memory.
+  void assign(Batch batch, bool outputs_only) {
+    rows.clear();
+    batch_rows.clear();
+    runs.clear();
+    for (int index = 0; index < std::ssize(batch); ++index) {
+      if (outputs_only && !batch[index].wants_logits) continue;
+      if (rows.empty() || rows.back().slot != batch[index].slot) runs.push_back({size(), 0});
+      ++runs.back().rows;
+      rows.push_back(batch[index]);
+      batch_rows.push_back(index);
+    }
+  }
 };
 
 }  // namespace quern::cpu

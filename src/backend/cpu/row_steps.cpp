@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "backend/cpu/steps.h"
+#include "backend/cpu/product.h"
 
 namespace quern::cpu {
 namespace {
@@ -26,7 +26,7 @@ void fill_angles(const Rotation& rotation, int position, float* cosines) {
 
 Step make_step(const Embed& op, Resources resources) {
   // A table that is also the output head is read from its packed copy, since the file's pages are gone.
-  const PackedMatrix* packed = resources.weights.find(op.table);
+  const PackedMatrix* packed = op.output.width == op.table->columns() ? resources.weights.find(op.table) : nullptr;
   return [&op, resources, packed](Worker& worker, const Pass& pass) {
     worker.for_each(pass.size(), [&](int64_t row) {
       const int token = pass.rows[row].token;
@@ -35,7 +35,42 @@ Step make_step(const Embed& op, Resources resources) {
       if (packed != nullptr) {
         packed->kernels->unpack_row(packed->strip(token / strip_rows), token % strip_rows, packed->columns, output);
       } else {
-        decode(*op.table->format, op.table->row(token), {output, static_cast<size_t>(op.output.width)});
+        decode(*op.table->format, op.table->row(token) + op.table->format->bytes(op.first_column),
+               {output, static_cast<size_t>(op.output.width)});
+      }
+      if (op.scale != 1) resources.kernels.add_scaled(output, op.scale, 0, op.output.width, output);
+    });
+  };
+}
+
+Step make_step(const Normalize& op, Resources resources) {
+  resources.workspace.per_worker.need(sizeof(float) * op.input.width);
+  return [&op, resources](Worker& worker, const Pass& pass) {
+    auto* scratch = reinterpret_cast<float*>(resources.workspace.per_worker.copy(worker.index()));
+    worker.for_each(pass.size(), [&](int64_t row) {
+      resources.kernels.add_scaled(normalized_row(resources, op.input, row, op.norm, scratch), op.scale,
+                                   op.accumulate ? op.scale : 0, op.output.width,
+                                   resources.workspace.row(op.output, row));
+    });
+  };
+}
+
+Step make_step(const Gate& op, Resources resources) {
+  return [&op, &kernels = resources.kernels, &workspace = resources.workspace](Worker& worker, const Pass& pass) {
+    worker.for_each(pass.size(), [&](int64_t row) {
+      kernels.gate(op.activation, workspace.row(op.gates, row), op.gates.width == 1, op.values.width,
+                   workspace.row(op.values, row));
+    });
+  };
+}
+
+Step make_step(const Deinterleave& op, Resources resources) {
+  return [&op, &workspace = resources.workspace](Worker& worker, const Pass& pass) {
+    worker.for_each(pass.size(), [&](int64_t row) {
+      for (int first = 0; first < op.first.width; first += op.run) {
+        const float* runs = workspace.row(op.input, row) + 2 * first;
+        std::copy_n(runs, op.run, workspace.row(op.first, row) + first);
+        std::copy_n(runs + op.run, op.run, workspace.row(op.second, row) + first);
       }
     });
   };
@@ -74,7 +109,7 @@ Step make_step(const Rope& op, Resources resources) {
 
 Step make_step(const CacheStore& op, Resources resources) {
   return [&op, &kernels = resources.kernels, &workspace = resources.workspace](Worker& worker, const Pass& pass) {
-    const HeadLayout layout = workspace.head_layout(op.cache_layer);
+    const HeadLayout& layout = workspace.head_layout(op.cache_layer);
     // Neighbouring rows' keys share cache lines, so a task takes a run of rows.
     const int64_t runs = ceil_div(pass.size(), kPageTokens);
     worker.for_each(op.keys.width / layout.size * runs, [&](int64_t task) {
@@ -84,7 +119,7 @@ Step make_step(const CacheStore& op, Resources resources) {
         const Row& row = pass.rows[index];
         kernels.store_head(layout, workspace.row(op.keys, index) + head * layout.size,
                            workspace.row(op.values, index) + head * layout.size,
-                           workspace.cached_head(row.pages[row.position / kPageTokens], op.cache_layer, head),
+                           workspace.cached_head(row, row.position / kPageTokens, op.cache_layer, head),
                            row.position % kPageTokens);
       }
     });
@@ -93,11 +128,12 @@ Step make_step(const CacheStore& op, Resources resources) {
 
 Step make_step(const KeepOutputRows& op, Resources resources) {
   return [&op, &workspace = resources.workspace](Worker& worker, const Pass& pass) {
-    // One task, because a row may move to where an earlier one stood.
-    worker.for_each(1, [&](int64_t /*task*/) {
+    // One task takes a whole buffer, because a row may move to where an earlier one stood.
+    worker.for_each(std::ssize(op.kept), [&](int64_t task) {
+      const Buffer& kept = op.kept[task];
       for (int row = 0; row < pass.size(); ++row) {
         const int source = pass.batch_rows[row];
-        if (source != row) std::copy_n(workspace.row(op.kept, source), op.kept.width, workspace.row(op.kept, row));
+        if (source != row) std::copy_n(workspace.row(kept, source), kept.width, workspace.row(kept, row));
       }
     });
   };

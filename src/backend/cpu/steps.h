@@ -8,6 +8,9 @@
 
 namespace quern::cpu {
 
+/// Enough for a thread that is done early to help the others.
+constexpr int kTasksPerThread = 8;
+
 /// An op bound to its weights and memory. Every worker calls it, and it returns when all of them are done.
 using Step = std::function<void(Worker& worker, const Pass& pass)>;
 
@@ -19,11 +22,17 @@ struct Resources {
 };
 
 Step make_step(const Embed& op, Resources resources);
+Step make_step(const Normalize& op, Resources resources);
+Step make_step(const Gate& op, Resources resources);
+Step make_step(const Deinterleave& op, Resources resources);
 Step make_step(const Matmul& op, Resources resources);
 Step make_step(const GatedMatmul& op, Resources resources);
+Step make_step(const Experts& op, Resources resources);
 Step make_step(const Rope& op, Resources resources);
 Step make_step(const CacheStore& op, Resources resources);
 Step make_step(const Attention& op, Resources resources);
+Step make_step(const Convolution& op, Resources resources);
+Step make_step(const DeltaRule& op, Resources resources);
 
 /// Runs on the pass of the output rows.
 Step make_step(const KeepOutputRows& op, Resources resources);

@@ -25,26 +25,26 @@ class Scratch {
   Mapping memory_;
 };
 
-/// Hands out the parts of a scratch area one after another, each on its own cache lines.
+/// Hands out the parts of a scratch area one after another, each on its own cache lines. With no area, it only
+/// measures.
 class Carver {
  public:
-  explicit Carver(uint8_t* memory) : next_(memory) {}
+  explicit Carver(uint8_t* memory) : memory_(memory) {}
 
   template <class T>
   T* take(int64_t count) {
-    return reinterpret_cast<T*>(std::exchange(next_, next_ + room_for<T>(count)));
+    const int64_t offset = std::exchange(used_, used_ + round_up(count * int64_t{sizeof(T)}, kCacheLine));
+    return memory_ == nullptr ? nullptr : reinterpret_cast<T*>(memory_ + offset);
   }
 
-  template <class T>
-  static int64_t room_for(int64_t count) {
-    return round_up(count * static_cast<int64_t>(sizeof(T)), kCacheLine);
-  }
+  int64_t used() const { return used_; }
 
  private:
-  uint8_t* next_;
+  uint8_t* memory_;
+  int64_t used_ = 0;
 };
 
-/// The memory that steps work in: buffers, rotation tables, the cache and scratch.
+/// The memory that steps work in: buffers, rotation tables, the cache, recurrent state and scratch.
 class Workspace {
  public:
   Workspace(const Program& program, Capacity capacity);
@@ -59,23 +59,47 @@ class Workspace {
   /// A row's cosines and then its sines, each as many as the values that the rotation turns.
   float* angles(int rotation, int64_t row) const;
 
-  HeadLayout head_layout(int layer) const;
-  uint16_t* cached_head(int page, int layer, int head) const {
-    return cache_.data<uint16_t>() + page * page_halves_ + layer_offsets_[layer] +
-           head * head_layout(layer).page_halves();
+  const HeadLayout& head_layout(int layer) const { return layers_[layer].layout; }
+
+  /// `page` counts from the start of the row's sequence.
+  uint8_t* cached_head(const Row& row, int page, int layer, int head) const {
+    const Layer& at = layers_[layer];
+    const Pool& pool = pools_[at.is_windowed];
+    return pool.memory.data() + (at.is_windowed ? row.window_pages : row.pages)[page] * pool.page_bytes + at.offset +
+           int64_t{head} * at.layout.page_bytes;
   }
+
+  /// Sets aside room in every slot, and returns where in the slot it starts.
+  int64_t add_state(int64_t floats) {
+    return std::exchange(slot_floats_, slot_floats_ + round_up(floats, kHeadPadding));
+  }
+  float* slot(int index) const { return slots_.data<float>() + index * slot_floats_; }
+
+  /// Once all steps have said what they need.
+  void allocate(int threads);
 
   const Program& program;
   Scratch shared;
   Scratch per_worker;
 
  private:
+  struct Layer {
+    HeadLayout layout;
+    bool is_windowed;
+    int64_t offset;  ///< in a page
+  };
+  struct Pool {
+    int64_t page_bytes = 0;
+    Mapping memory;
+  };
+
   Capacity capacity_;
   std::vector<Mapping> buffers_;
   std::vector<Mapping> angles_;
-  std::vector<int64_t> layer_offsets_;
-  int64_t page_halves_ = 0;
-  Mapping cache_;
+  std::vector<Layer> layers_;
+  Pool pools_[2];
+  int64_t slot_floats_ = 0;
+  Mapping slots_;
 };
 
 }  // namespace quern::cpu

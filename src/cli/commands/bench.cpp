@@ -54,6 +54,7 @@ std::vector<double> time_test(Session& session, const Test& test, int repetition
   const auto time_once = [&](int generated) {
     session.rewind(test.depth);
     session.read(std::span(tokens).first(test.depth).subspan(session.tokens().size()));
+    session.checkpoint();
     const Stopwatch stopwatch;
     if (test.prompt > 0) session.predict(timed.first(test.prompt));
     for (int i = 0; i < generated; ++i) session.predict(timed.subspan(test.prompt + i, 1));
@@ -83,6 +84,8 @@ Json result_of(const Session& session, const std::string& path, int micro_batch,
       {"backends", concat("CPU ", session.tier())},
       {"n_threads", session.options().threads},
       {"n_ubatch", micro_batch},
+      {"type_k", session.options().key_type},
+      {"type_v", session.options().value_type},
       {"n_prompt", test.prompt},
       {"n_gen", test.generated},
       {"n_depth", test.depth},
@@ -174,6 +177,8 @@ void commands::bench(Flags& flags) {
   flags.add("-r,--repetitions", "N", &repetitions, "how often to time each test (default: 5)");
   flags.add_choice("-o,--output", {"md", "json", "jsonl"}, &format, "the form of the results (default: md)");
   flags.add("-b,--batch-size", "N", &batch, "a further limit on the tokens in one pass");
+  SessionOptions options;
+  add_cache_flags(flags, options);
   accept_tuning_flags(flags);
   ModelFlags model_flags(flags);
   TestFlags test_flags(flags);
@@ -184,14 +189,16 @@ void commands::bench(Flags& flags) {
 
   if (repetitions < 1) fail("-r must be at least 1, not ", repetitions);
   const std::vector<Test> tests = test_flags.tests();
-  const auto context = static_cast<int>(std::ranges::max(tests, {}, &Test::context).context());
+  options.context = static_cast<int>(std::ranges::max(tests, {}, &Test::context).context());
   const std::string path = model_flags.path();
   const Model model(path);
   Table table(micro_batches.size() > 1);
   Json results = Json::array();
   for (const int micro_batch : micro_batches) {
     for (const int threads : thread_counts) {
-      Session session(model, {context, std::min(micro_batch, batch), threads_or_default(threads)});
+      options.micro_batch = std::min(micro_batch, batch);
+      options.threads = threads_or_default(threads);
+      Session session(model, options);
       for (const Test& test : tests) {
         results.push_back(
             result_of(session, path, std::min(micro_batch, batch), test, time_test(session, test, repetitions)));

@@ -45,9 +45,10 @@ void print_memory(const Model& model, const SessionOptions& options) {
   fmt::print("\nMemory with a full context of {} tokens\n", need.context);
   for (const auto& [name, bytes] : {std::pair("weights", need.weights),
                                     {"KV cache", need.cache},
+                                    {"checkpoints", need.checkpoints},
                                     {"buffers", need.buffers},
-                                    {"total", need.weights + need.cache + need.buffers}}) {
-    fmt::print("  {:9} {:>11}\n", name, format_bytes(bytes));
+                                    {"total", need.weights + need.cache + need.checkpoints + need.buffers}}) {
+    fmt::print("  {:11} {:>11}\n", name, format_bytes(bytes));
   }
 }
 

@@ -1,16 +1,17 @@
-// Llama 2 and 3, and the models that share their layout, such as Mistral and SmolLM2.
+// Llama 2 and 3, and the models that share their layout, such as Mistral, Mixtral and SmolLM2.
 
-#include "model/decoder.h"
+#include "model/attention.h"
+#include "model/feed_forward.h"
 
 namespace quern::families {
 
 Program llama(const ModelFile& file) {
   Decoder model(file);
   // GGUF reorders the rows of the query and key matrices so that the two values of a pair stand together.
-  const AttentionBlock attention = model.read_attention(Rotation::Pairing::kAdjacent);
-  for (int layer = 0; layer < model.layers(); ++layer) {
-    model.add_attention(layer, attention);
-    model.add_feed_forward(layer);
+  const AttentionBlock attention = read_attention(model, Rotation::Pairing::kAdjacent);
+  for (Layer layer{model, 0}; layer.index < model.layers; ++layer.index) {
+    add_attention(layer, attention);
+    add_feed_forward(layer);
   }
   return model.finish();
 }

@@ -1,16 +1,17 @@
-// Qwen3: Qwen2 without the biases, and with a norm on each query and key head.
+// Qwen3, dense or with experts: Qwen2 without the biases, and with a norm on each query and key head.
 
-#include "model/decoder.h"
+#include "model/attention.h"
+#include "model/feed_forward.h"
 
 namespace quern::families {
 
 Program qwen3(const ModelFile& file) {
   Decoder model(file);
-  AttentionBlock attention = model.read_attention(Rotation::Pairing::kHalves);
+  AttentionBlock attention = read_attention(model, Rotation::Pairing::kHalves);
   attention.normalizes_heads = true;
-  for (int layer = 0; layer < model.layers(); ++layer) {
-    model.add_attention(layer, attention);
-    model.add_feed_forward(layer);
+  for (Layer layer{model, 0}; layer.index < model.layers; ++layer.index) {
+    add_attention(layer, attention);
+    add_feed_forward(layer);
   }
   return model.finish();
 }

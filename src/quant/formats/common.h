@@ -4,15 +4,18 @@
 //
 // A block format gives each weight an unsigned code, and each group of 16 or 32 weights its GroupScales:
 //
-//   weight = scale * sub_scale * (code - zero) + offset * sub_offset
+//   weight = unit * scale * sub_scale * level + offset * sub_offset
+//
+// The level is code - zero, unless the format has a table of them.
 
 #include <cstdint>
+#include <span>
 #include <string_view>
 
 namespace quern {
 
 struct GroupScales {
-  uint16_t scale;   ///< F16, the same for a whole block
+  uint16_t scale;   ///< F16 or an exponent, the same for a whole block
   uint16_t offset;  ///< F16, the same for a whole block
   int sub_scale;
   int sub_offset;
@@ -34,16 +37,19 @@ inline uint32_t split_nibbles(const uint8_t* bytes, int quad) {
   return byte_fields(bytes + 4 * (quad & 3), quad & 4, 4);
 }
 
-/// Four of the 32 bits in 4 bytes, each as the bottom bit of a byte.
-inline uint32_t spread_bits(const uint8_t* bytes, int quad) {
-  return (load_u32(bytes) >> 4 * quad & 15) * 0x00204081U & 0x01010101U;
+/// One of a run of nibbles, where each byte's low one comes first.
+inline int nibble(const uint8_t* bytes, int index) { return bytes[index >> 1] >> 4 * (index & 1) & 15; }
+
+/// Four bits, each as the bottom bit of a byte.
+inline uint32_t spread_nibble(uint32_t bits) { return bits * 0x00204081U & 0x01010101U; }
+
+inline GroupScales scale_and_sub_scale(const uint8_t* scale, int sub_scale) {
+  const GroupScales scales = {load_u16(scale), 0, sub_scale, 0};
+  return scales;
 }
 
 /// For a block of one group that starts with its scale.
-inline GroupScales leading_scales(const uint8_t* block, int /*group*/) {
-  const GroupScales scales = {load_u16(block), 0, 1, 0};
-  return scales;
-}
+inline GroupScales leading_scales(const uint8_t* block, int /*group*/) { return scale_and_sub_scale(block, 1); }
 
 /// For a block of one group that starts with its scale and offset.
 inline GroupScales leading_offset_scales(const uint8_t* block, int /*group*/) {
@@ -53,12 +59,19 @@ inline GroupScales leading_offset_scales(const uint8_t* block, int /*group*/) {
 
 /// The ranges of a block format's numbers. Back ends choose their layouts and kernels from this alone.
 struct Coding {
-  int code_bits = 0;
-  int zero = 0;  ///< 0 in a format with offsets
+  int code_bits = 0;               ///< of what Format::codes gives
+  int zero = 0;                    ///< 0 in a format with offsets or a table
+  std::span<const int8_t> levels;  ///< none, or 16
+  /// In a format with a grid, each point's codes: those of 4 weights in its low nibbles, and of any more in its high.
+  std::span<const uint32_t> grid;
+  int run_weights = 0;  ///< that one point stands for
   int group_weights = 32;
   bool has_offset = false;
-  int sub_scale_bits = 0;  ///< of sub_scale and sub_offset; 0 where both are always 1
-  int sub_scale_zero = 0;  ///< added to sub_scale, makes it unsigned
+  bool scale_is_exponent = false;  ///< whether a scale is 2^(byte - 127), and not F16
+  float unit = 1;
+  int sub_scale_bits = 0;  ///< that hold a sub_scale's steps from the least, or a sub_offset; 0 where both are always 1
+  int least_sub_scale = 0;
+  int sub_scale_step = 1;
 };
 
 enum class Storage { kF32, kF16, kBF16, kBlocks };
@@ -74,6 +87,8 @@ struct Format {
   /// The codes of weights 4 * quad to 4 * quad + 3 of a block, a byte each, the first lowest.
   uint32_t (*codes)(const uint8_t* block, int quad) = nullptr;
   GroupScales (*scales)(const uint8_t* block, int group) = nullptr;
+  /// Where a run of a block's weights stands in the grid.
+  int (*point)(const uint8_t* block, int run) = nullptr;
 
   /// `weights` is a multiple of block_weights.
   constexpr int64_t bytes(int64_t weights) const { return weights / block_weights * block_bytes; }

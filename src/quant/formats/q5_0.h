@@ -7,7 +7,7 @@
 namespace quern {
 
 inline uint32_t q5_0_codes(const uint8_t* block, int quad) {
-  return split_nibbles(block + 6, quad) | spread_bits(block + 2, quad) << 4;
+  return split_nibbles(block + 6, quad) | spread_nibble(nibble(block + 2, quad)) << 4;
 }
 
 inline constexpr Format kQ5_0{

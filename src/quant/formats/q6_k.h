@@ -2,7 +2,7 @@
 
 // Q6_K: 128 bytes of nibbles, 64 bytes of top bit pairs, 16 signed sub-scales, then an F16 scale.
 
-#include "quant/formats/common.h"
+#include "quant/formats/q2_k.h"
 
 namespace quern {
 
@@ -10,13 +10,12 @@ namespace quern {
 inline uint32_t q6_k_codes(const uint8_t* block, int quad) {
   const int side = quad >> 5;
   const uint32_t low = byte_fields(block + 64 * side + 4 * (quad & 15), (quad & 16) >> 2, 4);
-  const uint32_t high = byte_fields(block + 128 + 32 * side + 4 * (quad & 7), (quad & 24) >> 2, 2);
+  const uint32_t high = halved_bit_pairs(block + 128, quad);
   return low | high << 4;
 }
 
 inline GroupScales q6_k_scales(const uint8_t* block, int group) {
-  const GroupScales scales = {load_u16(block + 208), 0, (block[192 + group] ^ 128) - 128, 0};
-  return scales;
+  return scale_and_sub_scale(block + 208, (block[192 + group] ^ 128) - 128);
 }
 
 inline constexpr Format kQ6_K{
@@ -24,7 +23,7 @@ inline constexpr Format kQ6_K{
     .gguf_id = 14,
     .block_weights = 256,
     .block_bytes = 210,
-    .coding = {.code_bits = 6, .zero = 32, .group_weights = 16, .sub_scale_bits = 8, .sub_scale_zero = 128},
+    .coding = {.code_bits = 6, .zero = 32, .group_weights = 16, .sub_scale_bits = 8, .least_sub_scale = -128},
     .codes = q6_k_codes,
     .scales = q6_k_scales,
 };

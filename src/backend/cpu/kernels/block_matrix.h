@@ -22,7 +22,7 @@ struct SliceProduct {
     QUERN_UNROLLED_FOR (int i = 0; i < kRunQuads; ++i) {
       const int quad = first_quad + i;
       U32 codes[kStripVectors];
-      QUERN_UNROLLED_FOR (int v = 0; v < kStripVectors; ++v) codes[v] = weights.codes(chunk, quad, v);
+      QUERN_UNROLLED_FOR (int v = 0; v < kStripVectors; ++v) codes[v] = weights.levels(chunk, quad, v);
       QUERN_EACH_OF_TILE (r, v) {
         runs[r][v] = ByteDot::add(runs[r][v], codes[v],
                                   splat(load<int32_t>(inputs[r].codes + chunk * kChunkColumns + 4 * quad)));
@@ -79,15 +79,16 @@ struct SliceProduct {
 template <const Format& Source>
 struct BlockMatrix {
   using Block = PackedBlock<Source>;
+  using Bytes = LevelBytes<Source>;
   using Slice = PackedSlice<Source>;
   static constexpr Coding kCoding = Source.coding;
   static constexpr InputCoding kInput{
       .group_weights = kCoding.group_weights,
-      .zero = kCoding.zero - Block::kCodeBias,
+      .zero = Bytes::kZero,
       .has_offset = kCoding.has_offset,
       .exact_steps = kCoding.code_bits == 8,
   };
-  using Product = SliceProduct<Dot<kCoding.code_bits>, kInput>;
+  using Product = SliceProduct<Dot<Bytes::kBits>, kInput>;
 
   static void pack(const uint8_t* source, int rows, int columns, uint8_t* strip) {
     const int64_t blocks = columns / Source.block_weights;
@@ -113,10 +114,10 @@ struct BlockMatrix {
         const int group = i / kCoding.group_weights;
         const float scale = slice.factor(0, group, v)[lane];
         const float offset = kCoding.has_offset ? slice.factor(1, group, v)[lane] : 0;
-        const uint32_t codes = slice.codes(i / kChunkColumns, i % kChunkColumns / 4, v)[lane];
+        const uint32_t bytes = slice.levels(i / kChunkColumns, i % kChunkColumns / 4, v)[lane];
         for (int j = 0; j < 4; ++j) {
-          weights[first + i + j] =
-              scale * (static_cast<int>((codes >> 8 * j & 255) ^ Block::kCodeBias) - kCoding.zero) + offset;
+          const uint8_t byte = bytes >> 8 * j;
+          weights[first + i + j] = scale * (Bytes::kSigned ? static_cast<int8_t>(byte) : byte - Bytes::kZero) + offset;
         }
       }
     }

@@ -23,7 +23,7 @@ struct FloatMatrix {
     const uint8_t* source = strip + column * kColumnBytes + vector * kLanes * sizeof(Weight);
     if constexpr (Kind == Storage::kF32) return load<F32>(source);
     if constexpr (Kind == Storage::kF16) return from_half(load<U16>(source));
-    return as<F32>(widen(load<U16>(source)) << 16);
+    return from_bfloat(load<U16>(source));
   }
 
   static void pack(const uint8_t* source, int rows, int columns, uint8_t* strip) {

@@ -67,7 +67,7 @@ void quantize_slice(const float* inputs, int chunks, QuantizedSlice& slice) {
       const int first = chunk * kChunkColumns + offset;
       I32 sums = {};
       QUERN_UNROLLED_FOR (int i = 0; i < Input.group_weights; i += kLanes) {
-        const I32 codes = as<I32>(fma(load<F32>(inputs + first + i), factor, splat(kRounder))) - as<int32_t>(kRounder);
+        const I32 codes = rounded_product(load<F32>(inputs + first + i), factor);
         store(slice.codes + first + i, narrow(codes));
         sums += codes;
       }

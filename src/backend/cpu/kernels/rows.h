@@ -6,7 +6,19 @@
 
 namespace quern::cpu::QUERN_TIER {
 
-QUERN_INLINE F32 silu(F32 x) { return x / (1 + exp2(min(splat(125.0F), x * -kLog2E))); }
+QUERN_INLINE F32 activate(Activation activation, F32 gate, F32 value) {
+  switch (activation) {
+    case Activation::kIdentity: return gate * value;
+    case Activation::kSigmoid: return times_sigmoid(value, gate);
+    case Activation::kSilu: return times_sigmoid(gate * value, gate);
+    case Activation::kGelu:
+      return times_sigmoid(gate * value, gate * fma(gate * gate, splat(kGeluFactor * kGeluCubic), splat(kGeluFactor)));
+    case Activation::kClampedSilu: break;
+  }
+  const F32 limit = splat(kClampedLimit);
+  gate = min(limit, gate);
+  return times_sigmoid(gate * (max(-limit, min(limit, value)) + 1), gate * kClampedSlope);
+}
 
 inline void finish_product(const Epilogue& epilogue) {
   constexpr int kRowsAhead = 4;  // The hardware's prefetcher does not follow such short runs.
@@ -21,7 +33,8 @@ inline void finish_product(const Epilogue& epilogue) {
         return bias == nullptr ? sum : sum + load_up_to(left, bias + column);
       };
       F32 result = biased(e.sums, e.bias);
-      if (e.gate_sums != nullptr) result *= silu(biased(e.gate_sums, e.gate_bias));
+      if (e.gate_sums != nullptr) result = activate(e.activation, biased(e.gate_sums, e.gate_bias), result);
+      if (e.soft_cap != 0) result = capped(result, e.soft_cap);
       if (e.accumulate) result += load_up_to(left, output + column);
       store_up_to(left, output + column, result);
     }
@@ -37,6 +50,20 @@ inline void rms_norm(const float* input, const float* weights, float epsilon, in
   const float factor = 1 / __builtin_sqrtf(sum_of_lanes(squares) / size + epsilon);
   for (int i = 0; i < size; i += kLanes) {
     store_up_to(size - i, output + i, load_up_to(size - i, input + i) * factor * load_up_to(size - i, weights + i));
+  }
+}
+
+inline void add_scaled(const float* input, float factor, float output_factor, int size, float* output) {
+  for (int i = 0; i < size; i += kLanes) {
+    const F32 kept = output_factor == 0 ? F32{} : load_up_to(size - i, output + i) * output_factor;
+    store_up_to(size - i, output + i, fma(load_up_to(size - i, input + i), splat(factor), kept));
+  }
+}
+
+inline void gate(Activation activation, const float* gates, bool one_gate, int size, float* values) {
+  for (int i = 0; i < size; i += kLanes) {
+    const F32 each = one_gate ? splat(*gates) : load_up_to(size - i, gates + i);
+    store_up_to(size - i, values + i, activate(activation, each, load_up_to(size - i, values + i)));
   }
 }
 

@@ -1,9 +1,11 @@
 // Compiled once for each tier, with QUERN_TIER naming its namespace and QUERN_TIER_HEADER its vector header.
 
-#include "backend/cpu/kernels/attention.h"
 #include "backend/cpu/kernels/block_matrix.h"
+#include "backend/cpu/kernels/float_attention.h"
 #include "backend/cpu/kernels/float_matrix.h"
+#include "backend/cpu/kernels/recurrent.h"
 #include "backend/cpu/kernels/rows.h"
+#include "backend/cpu/kernels/word_attention.h"
 
 namespace quern::cpu::QUERN_TIER {
 namespace {
@@ -24,12 +26,16 @@ constexpr Kernels all_kernels(std::index_sequence<Index...> /*formats*/) {
       .matrix = {matrix_kernels<*kFormats[Index]>()...},
       .finish_product = finish_product,
       .rms_norm = rms_norm,
+      .add_scaled = add_scaled,
+      .gate = gate,
       .rotate_adjacent = rotate_adjacent,
       .rotate_halves = rotate_halves,
       .store_head = store_head,
-      .attend = attend,
+      .few_queries = FloatAttention::kKernels,
+      .many_queries = kHasWordProducts ? WordAttention::kKernels : FloatAttention::kKernels,
       .merge_partial = merge_partial,
-      .finish_attention = finish_attention,
+      .convolve = convolve,
+      .apply_delta_rule = apply_delta_rule,
   };
 }
 

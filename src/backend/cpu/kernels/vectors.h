@@ -2,10 +2,15 @@
 
 // What all kernels build on: the tier's own header, and what can be said once in terms of it.
 //
-// A tier's header gives fma, max and min (which return their second operand if either is NaN), conversions between
-// lane widths, and Dot<CodeBits>. Dot adds to each lane the products of its four code bytes with four signed input
-// bytes: sums = end(sums, add(... add(begin(sums), codes, inputs) ...)), with at most kRunQuads adds in a run, and
-// with kCodeBias taken off the codes beforehand.
+// A tier's header gives:
+// - fma, and max and min, which return their second operand if either is NaN;
+// - conversions between lane widths, where what is narrowed fits as a signed number;
+// - look_up for each byte and gather for each lane;
+// - add_word_products, which adds to each lane the products of its two signed 16-bit words. kHasWordProducts says
+//   whether that beats fma;
+// - Dot<CodeBits>, which adds to each lane the products of its four code bytes with four signed input bytes:
+//   sums = end(sums, add(... add(begin(sums), codes, inputs) ...)), with at most kRunQuads adds in a run. The codes
+//   are unsigned unless it says otherwise.
 //
 // Everything here lives in the tier's namespace or is inlined, and kernels keep out of the standard library: the
 // linker keeps one copy of a shared inline function, and that copy might use this tier's instructions.
@@ -72,7 +77,13 @@ QUERN_INLINE void prefetch_part(const void* first, int part) {
 }
 
 QUERN_INLINE F32 to_float(I32 x) { return __builtin_convertvector(x, F32); }
+QUERN_INLINE F32 from_bfloat(U16 x) { return as<F32>(widen(x) << 16); }
 QUERN_INLINE F32 abs(F32 x) { return as<F32>(as<U32>(x) & 0x7fffffff); }
+
+QUERN_INLINE F32 square_root(F32 x) {
+  for (int lane = 0; lane < kLanes; ++lane) x[lane] = __builtin_sqrtf(x[lane]);
+  return x;
+}
 
 QUERN_INLINE I32 lane_numbers() {
   return []<int... Lane>(std::integer_sequence<int, Lane...>) { return I32{Lane...}; }
@@ -108,6 +119,9 @@ QUERN_INLINE float max_of_lanes(F32 x) {
 
 /// Added to a float below 2^22 in size, it rounds that to an integer, which is then the low bits of the sum.
 constexpr float kRounder = 0x1.8p23F;
+
+QUERN_INLINE I32 rounded_product(F32 a, F32 b) { return as<I32>(fma(a, b, splat(kRounder))) - as<int32_t>(kRounder); }
+
 constexpr float kLog2E = 1.44269504F;
 
 /// 2^x with a relative error below 3e-7, for x up to 127. Below -125 it gives 2^-125.
@@ -123,6 +137,12 @@ QUERN_INLINE F32 exp2(F32 x) {
   power = fma(power, fraction, splat(1.0F));
   return power * as<F32>((as<U32>(rounded) << 23) + as<U32>(splat(1.0F)));
 }
+
+/// x * sigmoid(slope)
+QUERN_INLINE F32 times_sigmoid(F32 x, F32 slope) { return x / (1 + exp2(min(splat(125.0F), slope * -kLog2E))); }
+
+/// cap * tanh(x / cap)
+QUERN_INLINE F32 capped(F32 x, float cap) { return times_sigmoid(splat(2 * cap), x * (2 / cap)) - cap; }
 
 /// sums[r][v] += a[r * a_stride + k] * b(k, v), for k from 0 to depth in order.
 template <int Rows, int Vectors, class Load>

@@ -10,6 +10,7 @@
 namespace quern::cpu::QUERN_TIER {
 
 constexpr int kRegisters = 16;
+constexpr bool kHasWordProducts = true;
 
 QUERN_INLINE F32 fma(F32 a, F32 b, F32 c) { return _mm256_fmadd_ps(a, b, c); }
 QUERN_INLINE F32 max(F32 a, F32 b) { return _mm256_max_ps(a, b); }
@@ -17,11 +18,23 @@ QUERN_INLINE F32 min(F32 a, F32 b) { return _mm256_min_ps(a, b); }
 QUERN_INLINE F32 from_half(U16 halves) { return _mm256_cvtph_ps(as<__m128i>(halves)); }
 QUERN_INLINE U16 to_half(F32 x) { return as<U16>(_mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT)); }
 QUERN_INLINE U32 widen(U16 x) { return as<U32>(_mm256_cvtepu16_epi32(as<__m128i>(x))); }
+QUERN_INLINE I32 widen_signed(I8 x) { return as<I32>(_mm256_cvtepi8_epi32(_mm_cvtsi64_si128(as<int64_t>(x)))); }
+
+QUERN_INLINE U16 narrow_to_words(I32 x) {
+  return as<U16>(_mm_packs_epi32(_mm256_castsi256_si128(as<__m256i>(x)), _mm256_extracti128_si256(as<__m256i>(x), 1)));
+}
 
 QUERN_INLINE I8 narrow(I32 x) {
-  const __m128i words =
-      _mm_packs_epi32(_mm256_castsi256_si128(as<__m256i>(x)), _mm256_extracti128_si256(as<__m256i>(x), 1));
+  const auto words = as<__m128i>(narrow_to_words(x));
   return as<I8>(_mm_cvtsi128_si64(_mm_packs_epi16(words, words)));
+}
+
+QUERN_INLINE U32 look_up(const ByteTable& table, U32 indices) {
+  return as<U32>(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(load<__m128i>(&table)), as<__m256i>(indices)));
+}
+
+QUERN_INLINE U32 gather(const uint32_t* table, U32 indices) {
+  return as<U32>(_mm256_i32gather_epi32(reinterpret_cast<const int*>(table), as<__m256i>(indices), 4));
 }
 
 QUERN_INLINE I16Pairs multiply_pairs(U32 codes, I32 inputs) {
@@ -42,6 +55,10 @@ QUERN_INLINE I32 widen_pairs(I16Pairs pairs) {
 QUERN_INLINE I32 in_register(I32 x) {
   asm("" : "+x"(x));
   return x;
+}
+
+QUERN_INLINE I32 add_word_products(I32 sums, I32 a, I32 b) {
+  return in_register(sums + as<I32>(_mm256_madd_epi16(as<__m256i>(a), as<__m256i>(b))));
 }
 
 }  // namespace quern::cpu::QUERN_TIER

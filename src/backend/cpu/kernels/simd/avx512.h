@@ -10,6 +10,7 @@
 namespace quern::cpu::QUERN_TIER {
 
 constexpr int kRegisters = 32;
+constexpr bool kHasWordProducts = true;
 
 QUERN_INLINE F32 fma(F32 a, F32 b, F32 c) { return _mm512_fmadd_ps(a, b, c); }
 
@@ -20,10 +21,26 @@ QUERN_INLINE F32 from_half(U16 halves) { return _mm512_maskz_cvtph_ps(0xffff, as
 QUERN_INLINE U16 to_half(F32 x) { return as<U16>(_mm512_maskz_cvtps_ph(0xffff, x, _MM_FROUND_TO_NEAREST_INT)); }
 QUERN_INLINE U32 widen(U16 x) { return as<U32>(_mm512_maskz_cvtepu16_epi32(0xffff, as<__m256i>(x))); }
 QUERN_INLINE I8 narrow(I32 x) { return as<I8>(_mm512_maskz_cvtepi32_epi8(0xffff, as<__m512i>(x))); }
+QUERN_INLINE U16 narrow_to_words(I32 x) { return as<U16>(_mm512_maskz_cvtepi32_epi16(0xffff, as<__m512i>(x))); }
+QUERN_INLINE I32 widen_signed(I8 x) { return as<I32>(_mm512_maskz_cvtepi8_epi32(0xffff, as<__m128i>(x))); }
+
+QUERN_INLINE U32 look_up(const ByteTable& table, U32 indices) {
+  return as<U32>(
+      _mm512_shuffle_epi8(_mm512_maskz_broadcast_i32x4(0xffff, load<__m128i>(&table)), as<__m512i>(indices)));
+}
+
+QUERN_INLINE U32 gather(const uint32_t* table, U32 indices) {
+  return as<U32>(_mm512_mask_i32gather_epi32(__m512i{}, 0xffff, as<__m512i>(indices), table, 4));
+}
+
+QUERN_INLINE I32 add_word_products(I32 sums, I32 a, I32 b) {
+  asm("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
+  return sums;
+}
 
 struct VnniDot {
   static constexpr int kRunQuads = 8;
-  static constexpr int kCodeBias = 0;
+  static constexpr bool kTakesSignedBytes = false;
 
   QUERN_INLINE static I32 begin(I32 sums) { return sums; }
   QUERN_INLINE static I32 add(I32 run, U32 codes, I32 inputs) {

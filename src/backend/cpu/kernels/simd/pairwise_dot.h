@@ -10,11 +10,11 @@ namespace quern::cpu::QUERN_TIER {
 template <int CodeBits>
 struct Dot {
   static constexpr int kRunQuads = CodeBits <= 4 ? 8 : CodeBits < 8 ? 128 >> CodeBits : 1;
-  static constexpr int kCodeBias = CodeBits == 8 ? 128 : 0;
+  static constexpr bool kTakesSignedBytes = CodeBits == 8;
 
   QUERN_INLINE static I32 begin(I32 /*sums*/) { return I32{}; }
   QUERN_INLINE static I32 add(I32 run, U32 codes, I32 inputs) {
-    const I16Pairs pairs = kCodeBias == 0 ? multiply_pairs(codes, inputs) : multiply_signed_pairs(codes, inputs);
+    const I16Pairs pairs = kTakesSignedBytes ? multiply_signed_pairs(codes, inputs) : multiply_pairs(codes, inputs);
     return in_register(as<I32>(as<I16Pairs>(run) + pairs));
   }
   QUERN_INLINE static I32 end(I32 sums, I32 run) { return in_register(sums + widen_pairs(as<I16Pairs>(run))); }

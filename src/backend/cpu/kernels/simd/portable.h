@@ -10,12 +10,28 @@
 namespace quern::cpu::QUERN_TIER {
 
 constexpr int kRegisters = 16;
+constexpr bool kHasWordProducts = false;
 
 QUERN_INLINE F32 fma(F32 a, F32 b, F32 c) { return a * b + c; }
 QUERN_INLINE F32 max(F32 a, F32 b) { return a > b ? a : b; }
 QUERN_INLINE F32 min(F32 a, F32 b) { return a < b ? a : b; }
 QUERN_INLINE U32 widen(U16 x) { return __builtin_convertvector(x, U32); }
 QUERN_INLINE I8 narrow(I32 x) { return __builtin_convertvector(x, I8); }
+QUERN_INLINE U16 narrow_to_words(I32 x) { return __builtin_convertvector(x, U16); }
+QUERN_INLINE I32 widen_signed(I8 x) { return __builtin_convertvector(x, I32); }
+QUERN_INLINE U32 gather(const uint32_t* table, U32 i) {
+  return U32{table[i[0]], table[i[1]], table[i[2]], table[i[3]]};
+}
+
+QUERN_INLINE U32 look_up(const ByteTable& table, U32 indices) {
+  auto bytes = as<ByteTable>(indices);
+  for (uint8_t& byte : bytes.bytes) byte = table.bytes[byte];
+  return as<U32>(bytes);
+}
+
+QUERN_INLINE I32 add_word_products(I32 sums, I32 a, I32 b) {
+  return sums + (a << 16 >> 16) * (b << 16 >> 16) + (a >> 16) * (b >> 16);
+}
 
 /// half_to_float() on every lane.
 QUERN_INLINE F32 from_half(U16 halves) {

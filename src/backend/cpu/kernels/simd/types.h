@@ -18,6 +18,10 @@ using I16Pairs = int16_t __attribute__((vector_size(4 * kLanes)));
 using U16 = uint16_t __attribute__((vector_size(2 * kLanes)));
 using I8 = int8_t __attribute__((vector_size(kLanes)));
 
+struct alignas(16) ByteTable {
+  uint8_t bytes[16];
+};
+
 /// The same bits as another type.
 template <class To, class From>
 QUERN_INLINE To as(From from) {
