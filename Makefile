@@ -32,9 +32,8 @@ $(VENV)/%.installed: tools/%.txt
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
 	@touch $@
 
-# With SINCE=REVISION, clang-tidy takes only what has changed since then.
 lint: test $(VENV)/requirements.installed
-	tools/lint.sh build $(VENV)/bin $(SINCE)
+	tools/lint.sh build $(VENV)/bin
 
 check: lint
 	tools/check_other_cpus.sh build

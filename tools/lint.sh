@@ -1,7 +1,7 @@
 #!/bin/sh
-# Formats and lints everything. With a git revision, clang-tidy takes only the sources changed since then.
+# Checks the format of everything, and lints it. The build must be up to date, with its tests.
 #
-#   lint.sh BUILD_FOLDER PYTHON_BIN_FOLDER [REVISION]
+#   lint.sh BUILD_FOLDER PYTHON_BIN_FOLDER
 set -eu
 build=$1 python_bin=$2
 files() { git ls-files --cached --others --exclude-standard "$@"; }
@@ -10,10 +10,14 @@ files '*.h' '*.cpp' | xargs clang-format --dry-run --Werror
 "$python_bin/ruff" check .
 "$python_bin/ruff" format --check .
 "$python_bin/mypy" tools benchmarks
-if [ $# -gt 2 ]; then
-  # A header is checked through the source of its name.
-  git diff --name-only "$3" -- '*.h' '*.cpp' | sed 's/\.h$/.cpp/; s|^src/backend/cpu/kernels/.*|src/backend/cpu/kernels/tier.cpp|' |
-    sort -u | xargs -r git ls-files
-else
-  files '*.cpp'
-fi | xargs -r -n 1 -P "$(nproc)" clang-tidy -p "$build" --quiet --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics
+
+# clang-tidy is slow, so it skips a source that has passed since its last compilation.
+for source in $(files '*.cpp'); do
+  passed=$build/tidy/$source
+  mkdir -p "$(dirname "$passed")"
+  if [ ! "$passed" -nt .clang-tidy ] || [ -n "$(find "$build" -path "*/${source#tests/}.o" -newer "$passed")" ]; then
+    echo "$source"
+  fi
+done | xargs -r -n 1 -P "$(nproc)" sh -c '
+  clang-tidy -p "$0" --quiet --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics "$1" &&
+    touch "$0/tidy/$1"' "$build"

@@ -66,7 +66,22 @@ class Run(CommandTest):
         self.assert_fails(r'["-hf", "Sum up\n\none\ntwo"]', "run", *flags, stdin="\ufeffone\r\ntwo\r\n")
 
     def test_accepts_llama_cpps_tuning_flags(self):
-        flags = ["-fa", "--jinja", "-ngl", "99", "-fa", "on", "--no-mmap", "-ctk", "f16", "-t", "-1", "--temp=0", "-s", "-1"]
+        flags = [
+            "-fa",
+            "--jinja",
+            "-ngl",
+            "99",
+            "-fa",
+            "on",
+            "--no-mmap",
+            "-ctk",
+            "f16",
+            "-t",
+            "-1",
+            "--temp=0",
+            "-s",
+            "-1",
+        ]
         self.assertEqual(self.output("run", *flags, "-p", "Hi"), "abc\n")
 
     def test_names_what_is_wrong(self):
