@@ -101,11 +101,12 @@ class WordAttention {
         factors[i] = splat(1 / step);
       }
       for_each_tile_of_dimensions(piece.head, [&](int dimension, auto vectors) {
-        QUERN_UNROLLED_FOR (int v = 0; v < vectors; ++v) {
+        constexpr int kVectors = vectors;
+        QUERN_UNROLLED_FOR (int v = 0; v < kVectors; ++v) {
           const auto words = [&](int i) {
             return rounded_product(page.values(place + i, dimension + v * kLanes), factors[i]);
           };
-          store(span.value_tile(dimension) + (first / 2 * vectors + v) * kLanes, pair_of(words(0), words(1)));
+          store(span.value_tile(dimension) + (first / 2 * kVectors + v) * kLanes, pair_of(words(0), words(1)));
         }
       });
     }

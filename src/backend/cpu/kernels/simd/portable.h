@@ -23,7 +23,8 @@ QUERN_INLINE U32 gather(const uint32_t* table, U32 i) {
   return U32{table[i[0]], table[i[1]], table[i[2]], table[i[3]]};
 }
 
-QUERN_INLINE U32 look_up(const ByteTable& table, U32 indices) {
+/// Inlined into unrolled loops, this would take minutes to compile.
+[[gnu::noinline]] inline U32 look_up(const ByteTable& table, U32 indices) {
   auto bytes = as<ByteTable>(indices);
   for (uint8_t& byte : bytes.bytes) byte = table.bytes[byte];
   return as<U32>(bytes);
