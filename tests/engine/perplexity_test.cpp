@@ -34,6 +34,16 @@ TEST_F(PerplexityTest, ScoresOnlyTheSecondHalfOfWholeChunks) {
   EXPECT_GT(perplexity(load(), "12345xxx5678xxxx", options).value, 1e3);
 }
 
+TEST_F(PerplexityTest, IsTheSameFromPackedBlocksAsFromTheirFloats) {
+  options.session.context = 128;
+  text.clear();
+  for (int i = 0; i < 1024; ++i) text += static_cast<char>('A' + i * i % 53);
+  const double packed = perplexity(load(), text, options).value;
+  for (auto& [name, tensor] : tiny.tensors) tensor = tiny.random.of(tensor.decoded(), tensor.shape);
+  // Bytes keep each input to about 1/127 of its neighbours' peak, and the errors average out over 500 tokens.
+  EXPECT_NEAR(packed / perplexity(load(), text, options).value, 1, 1.0 / 127);
+}
+
 TEST_F(PerplexityTest, AModelDoesNotDivergeFromItself) {
   const Estimate estimate = perplexity(load(), text, options, saved);
   EXPECT_EQ(std::filesystem::file_size(saved), 20 + 16 * 4 + 2 * 3 * (8 + 100 * 2));

@@ -73,6 +73,7 @@ TEST(Sequence, NumbersRowsAndMarksTheLastAsOutputs) {
   using testing::_;
   EXPECT_THAT(batch,
               testing::ElementsAre(testing::FieldsAre(8, 1, _, false, _, 0), testing::FieldsAre(9, 2, _, true, _, 0)));
+  sequence.rewind(1);
   EXPECT_ERROR(fixture.grow(sequence, 2100), "the context is full");
 }
 
