@@ -14,8 +14,11 @@ namespace {
 constexpr int kTokens = 47;
 /// What F32 sums of a few hundred terms may lose, relative to the root of the terms' summed squares.
 constexpr float kRounding = 2e-5;
-/// A prompt's attention rounds values, which are at most 1 here, to 14 bits. Its other roundings are finer.
-constexpr float kWordRounding = 4 * 0x1p-14F;
+constexpr float kScoreScale = 0.7F;
+
+/// What a prompt's attention may lose. It rounds values, at most 1 here, to 14 bits, and queries and keys to 2^-15 of
+/// their length of sqrt(size / 3). An error in a score moves the result by at most half as much. Allow 4 sigma.
+double word_rounding(int size) { return 0x1p-14 + 4 * kScoreScale * (size / 3.0) * 0x1p-15 * std::sqrt(2.0 / 12) / 2; }
 
 class OpsTest : public testing::TestWithParam<cpu::Tier> {
  protected:
@@ -86,7 +89,7 @@ class OpsTest : public testing::TestWithParam<cpu::Tier> {
     program.cache_layers = {{1, 8}, {1, 8, layer.window}, layer};
     program.ops.emplace_back(
         CacheStore{random_input(layer.heads * layer.head_size), random_input(layer.heads * layer.head_size), 2});
-    program.ops.emplace_back(Attention{queries, output, 2, 0.7F, soft_cap, sinks});
+    program.ops.emplace_back(Attention{queries, output, 2, kScoreScale, soft_cap, sinks});
     return output;
   }
 
@@ -261,20 +264,20 @@ TEST_P(OpsTest, RoutesRowsToExperts) {
 }
 
 TEST_P(OpsTest, AttendsOverPagesAndSpans) {
-  expect_like_reference(add_attention(2, {2, 128}), 70, kRounding, kWordRounding);
-  expect_like_reference(add_attention(7, {1, 20}), 270, kRounding, kWordRounding);
-  expect_like_reference(add_attention(4, {2, 16}), 530, kRounding, kWordRounding);
+  expect_like_reference(add_attention(2, {2, 128}), 70, kRounding, word_rounding(128));
+  expect_like_reference(add_attention(7, {1, 20}), 270, kRounding, word_rounding(20));
+  expect_like_reference(add_attention(4, {2, 16}), 530, kRounding, word_rounding(16));
 }
 
 TEST_P(OpsTest, AttendsWithinAWindowWithSinksAndACap) {
   for (const int window : {1, 24, 270})
-    expect_like_reference(add_attention(4, {2, 16, window}, 1.5F, {3, -1, 0, 90}), 600, kRounding, kWordRounding);
+    expect_like_reference(add_attention(4, {2, 16, window}, 1.5F, {3, -1, 0, 90}), 600, kRounding, word_rounding(16));
 }
 
 TEST_P(OpsTest, AttendsFromEachCacheFormat) {
   for (const CacheFormats each : {CacheFormats{&kBF16, &kQ8_0}, CacheFormats{&kQ8_0, &kBF16}}) {
     formats = each;
-    expect_like_reference(add_attention(4, {2, 80}), 100, kRounding, kWordRounding);
+    expect_like_reference(add_attention(4, {2, 80}), 100, kRounding, word_rounding(80));
   }
 }
 
