@@ -54,7 +54,41 @@ TEST(Encode, DecodesToWithinAStep) {
   }
 }
 
-TEST(Encode, RefusesOtherFormats) { EXPECT_ERROR(encoded(kQ6_K, {1}), "Q6_K"); }
+std::vector<float> round_trip(const Format& format, const std::vector<float>& weights) {
+  std::vector<float> decoded(weights.size());
+  decode(format, encoded(format, weights).data(), decoded);
+  return decoded;
+}
+
+constexpr std::array kFitted{&kQ5_0, &kQ5_1, &kQ4_K, &kQ5_K, &kQ6_K};
+
+// Rounding to 2^bits even levels from -1 to 1 has an RMS error of a step over the root of 12.
+TEST(Encode, FittingBeatsPlainRounding) {
+  std::mt19937 random(1);
+  std::vector<float> weights(16384);
+  const auto peak = [](size_t i) { return 1 - i / 32 % 7 / 10.0F; };
+  for (size_t i = 0; i < weights.size(); ++i)
+    weights[i] = peak(i) * std::uniform_real_distribution<float>(-1, 1)(random);
+  for (const Format* format : kFitted) {
+    const std::vector<float> decoded = round_trip(*format, weights);
+    double squares = 0;
+    for (size_t i = 0; i < weights.size(); ++i) squares += std::pow((decoded[i] - weights[i]) / peak(i), 2);
+    const double step = 2.0 / ((1 << format->coding.code_bits) - 1);
+    EXPECT_LT(std::sqrt(squares / weights.size()), step / std::sqrt(12)) << format->name;
+  }
+}
+
+TEST(Encode, FitsConstantBlocks) {
+  for (const Format* format : kFitted) {
+    for (const float weight : {0.0F, 1e-39F, 0.75F, -3.0F, largest_weight(*format), -largest_weight(*format)}) {
+      EXPECT_THAT(round_trip(*format, std::vector(256, weight)),
+                  testing::Each(testing::FloatNear(weight, 1e-30F + std::abs(weight) / 500)))
+          << format->name;
+    }
+  }
+}
+
+TEST(Encode, RefusesOtherFormats) { EXPECT_ERROR(encoded(kQ3_K, {1}), "Q3_K"); }
 
 }  // namespace
 }  // namespace quern
