@@ -6,11 +6,13 @@
 namespace quern::cli::commands {
 
 void run(Flags& flags);
+void batched_bench(Flags& flags);
 void bench(Flags& flags);
 void convert(Flags& flags);
 void download(Flags& flags);
 void inspect(Flags& flags);
 void perplexity(Flags& flags);
+void sweep_bench(Flags& flags);
 void tokenize(Flags& flags);
 
 }  // namespace quern::cli::commands

@@ -81,6 +81,13 @@ void Flags::add(const std::string& names, const std::string& value_name, Target 
   });
 }
 
+void Flags::add_repeated(const std::string& names, const std::string& value_name, std::vector<std::string>* target,
+                         const std::string& help) {
+  parser_->define(names, value_name, [&](const std::string& known) {
+    return parser_->app.add_option(known, *target, help)->allow_extra_args(!known.starts_with('-'));
+  });
+}
+
 void Flags::add_choice(const std::string& names, const std::vector<std::string>& choices, std::string* target,
                        const std::string& help) {
   parser_->define(names, join(choices, "|"), [&](const std::string& known) {

@@ -31,6 +31,10 @@ class Flags {
   /// `value_name` stands for the value in the help. A name without dashes is a required positional argument.
   void add(const std::string& names, const std::string& value_name, Target target, const std::string& help);
 
+  /// Collects each value whole, commas and all. A name without dashes takes every positional argument.
+  void add_repeated(const std::string& names, const std::string& value_name, std::vector<std::string>* target,
+                    const std::string& help);
+
   /// The value must be one of `choices`.
   void add_choice(const std::string& names, const std::vector<std::string>& choices, std::string* target,
                   const std::string& help);

@@ -24,12 +24,14 @@ constexpr Command kCommands[] = {
     {"inspect", commands::inspect, "Show a file's metadata and tensors, and the memory that it needs"},
     {"tokenize", commands::tokenize, "Show the tokens of a text"},
     {"bench", commands::bench, "Time prompts and generation"},
+    {"sweep-bench", commands::sweep_bench, "Time prompts and generation as the context fills, and plot them"},
+    {"batched-bench", commands::batched_bench, "Time several sequences at once"},
     {"perplexity", commands::perplexity, "Measure how well a model predicts a text"},
 };
 
 void print_usage() {
   fmt::print("Quern runs language models from GGUF files.\nUsage: quern COMMAND [OPTIONS]\n\n");
-  for (const Command& command : kCommands) fmt::print("  {:12}{}\n", command.name, command.summary);
+  for (const Command& command : kCommands) fmt::print("  {:15}{}\n", command.name, command.summary);
   fmt::print("\n`quern COMMAND --help` lists a command's options.\n");
 }
 

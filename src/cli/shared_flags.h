@@ -14,6 +14,8 @@ class ModelFlags {
  public:
   explicit ModelFlags(Flags& flags);
 
+  bool is_given() const { return !path_.empty() || !hub_.name.empty(); }
+
   /// Downloads the model if it is on the hub.
   std::filesystem::path path() const;
 

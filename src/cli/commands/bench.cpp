@@ -1,21 +1,16 @@
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 #include <numeric>
-#include <random>
 
 #include "base/error.h"
-#include "base/stopwatch.h"
+#include "cli/bench/results.h"
+#include "cli/bench/workload.h"
 #include "cli/commands.h"
 #include "cli/shared_flags.h"
 #include "cli/terminal.h"
 
 namespace quern::cli {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 /// Reads `prompt` tokens and then generates `generated`, after `depth` tokens that are not timed.
 struct Test {
@@ -45,20 +40,13 @@ Spread spread_of(const std::vector<double>& samples) {
   return {mean, std::sqrt(squares / std::max<size_t>(1, samples.size() - 1))};
 }
 
-/// The seconds that each repetition took. As in llama-bench, the tokens are random and nothing is sampled.
+/// The seconds that each repetition took.
 std::vector<double> time_test(Session& session, const Test& test, int repetitions) {
-  std::mt19937 random;
-  std::vector<Token> tokens(test.context());
-  for (Token& token : tokens) token = static_cast<Token>(random() % session.model().info().vocabulary_size);
-  const auto timed = std::span(tokens).subspan(test.depth);
+  Workload workload(session);
   const auto time_once = [&](int generated) {
-    session.rewind(test.depth);
-    session.read(std::span(tokens).first(test.depth).subspan(session.tokens().size()));
-    session.checkpoint();
-    const Stopwatch stopwatch;
-    if (test.prompt > 0) session.predict(timed.first(test.prompt));
-    for (int i = 0; i < generated; ++i) session.predict(timed.subspan(test.prompt + i, 1));
-    return stopwatch.seconds();
+    workload.go_to(test.depth);
+    const double reading = workload.time_prompt(test.prompt);
+    return reading + workload.time_generation(generated);
   };
   time_once(std::min(test.generated, 1));  // to warm up
   std::vector<double> seconds(repetitions);
@@ -98,40 +86,29 @@ Json result_of(const Session& session, const std::string& path, int micro_batch,
   };
 }
 
-/// llama-bench's Markdown table, a row at a time.
-class Table {
- public:
-  explicit Table(bool shows_micro_batch) : shows_micro_batch_(shows_micro_batch) {}
+constexpr int kMicroBatchColumn = 5;
 
-  void add(const Test& test, const Json& result) {
-    if (std::exchange(is_empty_, false)) {
-      print_row("model", "size", "params", "backend", "threads", "n_ubatch", "test", "t/s");
-      const auto right = [](int width) { return std::string(width - 1, '-') + ":"; };
-      print_row(std::string(16, '-'), right(10), right(10), std::string(12, '-'), right(7), right(8), right(15),
-                right(20));
-    }
-    const double parameters = result["model_n_params"];
-    print_row(result["model_type"], format_bytes(result["model_size"]),
-              parameters < 1e9 ? fmt::format("{:.2f} M", parameters / 1e6) : fmt::format("{:.2f} B", parameters / 1e9),
-              result["backends"], result["n_threads"].dump(), result["n_ubatch"].dump(), test.name(),
-              fmt::format("{:.2f} ± {:.2f}", result["avg_ts"].get<double>(), result["stddev_ts"].get<double>()));
-  }
+/// llama-bench's table.
+MarkdownTable make_table(bool shows_micro_batch) {
+  std::vector<MarkdownTable::Column> columns{{"model", -16}, {"size", 10},    {"params", 10}, {"backend", -12},
+                                             {"threads", 7}, {"n_ubatch", 8}, {"test", 15},   {"t/s", 20}};
+  if (!shows_micro_batch) columns.erase(columns.begin() + kMicroBatchColumn);
+  return {std::move(columns), MarkdownTable::Rule::kAligning};
+}
 
- private:
-  using Cell = const std::string&;
-  void print_row(Cell model, Cell size, Cell parameters, Cell backend, Cell threads, Cell micro_batch, Cell test,
-                 Cell rate) const {
-    write_text(fmt::format("| {:16} | {:>10} | {:>10} | {:12} | {:>7} |{} {:>15} | {:>20} |\n", model, size, parameters,
-                           backend, threads, shows_micro_batch_ ? fmt::format(" {:>8} |", micro_batch) : "", test,
-                           rate));
-  }
-
-  bool shows_micro_batch_;
-  bool is_empty_ = true;
-};
-
-std::string to_text(const Json& json, int indent) {
-  return json.dump(indent, ' ', false, Json::error_handler_t::replace) + "\n";
+std::vector<std::string> cells_of(const Test& test, const Json& result, bool shows_micro_batch) {
+  const double parameters = result["model_n_params"];
+  std::vector<std::string> cells{
+      result["model_type"].get<std::string>(),
+      format_bytes(result["model_size"]),
+      parameters < 1e9 ? fixed(parameters / 1e6, 2) + " M" : fixed(parameters / 1e9, 2) + " B",
+      result["backends"].get<std::string>(),
+      result["n_threads"].dump(),
+      result["n_ubatch"].dump(),
+      test.name(),
+      fixed(result["avg_ts"], 2) + " ± " + fixed(result["stddev_ts"], 2)};
+  if (!shows_micro_batch) cells.erase(cells.begin() + kMicroBatchColumn);
+  return cells;
 }
 
 struct TestFlags {
@@ -192,7 +169,8 @@ void commands::bench(Flags& flags) {
   options.context = static_cast<int>(std::ranges::max(tests, {}, &Test::context).context());
   const std::string path = model_flags.path();
   const Model model(path);
-  Table table(micro_batches.size() > 1);
+  const bool shows_micro_batch = micro_batches.size() > 1;
+  MarkdownTable table = make_table(shows_micro_batch);
   Json results = Json::array();
   for (const int micro_batch : micro_batches) {
     for (const int threads : thread_counts) {
@@ -202,12 +180,12 @@ void commands::bench(Flags& flags) {
       for (const Test& test : tests) {
         results.push_back(
             result_of(session, path, std::min(micro_batch, batch), test, time_test(session, test, repetitions)));
-        if (format == "md") table.add(test, results.back());
-        if (format == "jsonl") write_text(to_text(results.back(), -1));
+        if (format == "md") table.add(cells_of(test, results.back(), shows_micro_batch));
+        if (format == "jsonl") write_json(results.back());
       }
     }
   }
-  if (format == "json") write_text(to_text(results, 2));
+  if (format == "json") write_json(results, 2);
 }
 
 }  // namespace quern::cli
