@@ -12,6 +12,7 @@ void convert(Flags& flags);
 void download(Flags& flags);
 void inspect(Flags& flags);
 void perplexity(Flags& flags);
+void quantize(Flags& flags);
 void sweep_bench(Flags& flags);
 void tokenize(Flags& flags);
 

@@ -21,6 +21,7 @@ constexpr Command kCommands[] = {
     {"run", commands::run, "Chat with a model, get one answer, or complete a text"},
     {"download", commands::download, "Download a model from Hugging Face, and print its path"},
     {"convert", commands::convert, "Convert a Hugging Face model to GGUF"},
+    {"quantize", commands::quantize, "Store a GGUF file's weights in fewer bits"},
     {"inspect", commands::inspect, "Show a file's metadata and tensors, and the memory that it needs"},
     {"tokenize", commands::tokenize, "Show the tokens of a text"},
     {"bench", commands::bench, "Time prompts and generation"},

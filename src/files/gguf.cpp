@@ -136,6 +136,7 @@ Gguf::Gguf(const std::filesystem::path& path, Content content) {
 }
 
 Metadata Gguf::read_part(const std::filesystem::path& path, Content content) {
+  paths_.push_back(path);
   const Mapping& file = parts_.emplace_back(Mapping::of_file(path));
   try {
     HeaderReader reader(file.text());

@@ -20,6 +20,8 @@ class Gguf {
 
   const Metadata& metadata() const { return metadata_; }
   const std::vector<Tensor>& tensors() const { return tensors_; }
+  /// Of every part.
+  const std::vector<std::filesystem::path>& paths() const { return paths_; }
 
   /// Null if there is no such tensor.
   const Tensor* find(std::string_view name) const;
@@ -27,6 +29,7 @@ class Gguf {
  private:
   Metadata read_part(const std::filesystem::path& path, Content content);
 
+  std::vector<std::filesystem::path> paths_;
   std::vector<Mapping> parts_;
   Metadata metadata_;
   std::vector<Tensor> tensors_;
