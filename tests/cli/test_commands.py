@@ -12,6 +12,7 @@ import tempfile
 import termios
 import unittest
 from pathlib import Path
+from xml.etree import ElementTree
 
 QUERN = os.environ["QUERN"]
 # With this template the model sees the last message alone, so one that ends in x is answered for ever.
@@ -32,8 +33,8 @@ class CommandTest(unittest.TestCase):
         (self.folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
         return self.folder / name
 
-    def call(self, command, *flags, stdin="", **options):
-        arguments = [QUERN, command, "-m", self.model, *flags]
+    def call(self, command, *flags, stdin="", names_model=True, **options):
+        arguments = [QUERN, command, *(["-m", self.model] if names_model else []), *flags]
         return subprocess.run(arguments, input=stdin, capture_output=True, text=True, timeout=60, **options)
 
     def output(self, *arguments, **options):
@@ -181,6 +182,90 @@ class OtherCommands(CommandTest):
         flags = ["-c", "8", "-p", "x" * 400, "--kl-divergence-base", self.folder / "base"]
         small_files = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))  # noqa: E731
         self.assert_fails("File too large", "perplexity", *flags, preexec_fn=small_files)
+        self.assertEqual(list(self.folder.iterdir()), [self.model])
+
+
+class SweepBench(CommandTest):
+    def drawn(self, path):
+        """The plot's texts, and the points of each curve."""
+        root = ElementTree.parse(path).getroot()
+        curves = [line.get("points").split() for line in root.findall(".//{*}polyline")]
+        points = [[tuple(map(float, point.split(","))) for point in curve] for curve in curves]
+        return [text.text for text in root.findall(".//{*}text")], points
+
+    def test_prints_iks_table(self):
+        lines = self.output("sweep-bench", "-c", "50", "-ub", "16", "-wb").splitlines()
+        self.assertEqual(lines[0], "|    PP |     TG |   N_KV |   T_PP s | S_PP t/s |   T_TG s | S_TG t/s |")
+        self.assertEqual(lines[1], "|-------|--------|--------|----------|----------|----------|----------|")
+        self.assertEqual(
+            [[int(cell) for cell in line.split("|")[1:4]] for line in lines[2:]], [[16, 4, d] for d in (0, 16, 32)]
+        )
+
+    def test_plots_a_run_beside_its_own_saved_output(self):
+        flags = ["-c", "64", "-ub", "8", "-n", "3", "--sweep-stride", "3", "-nrep", "2"]
+        saved = self.output("sweep-bench", *flags, "--output-format", "jsonl")
+        self.assertEqual(
+            [(row["tg"], row["n_kv"]) for row in map(json.loads, saved.splitlines())], [(3, 0), (3, 24), (3, 48)]
+        )
+        self.output("sweep-bench", *flags, "--with", self.write("t=1.jsonl", saved), "--plot", self.folder / "p.svg")
+        texts, curves = self.drawn(self.folder / "p.svg")
+        self.assertEqual(texts[-2:], ["Quern", "t=1"])
+        self.assertEqual([len(curve) for curve in curves[:4]], [3] * 4)
+
+    def test_plots_logs_without_a_model(self):
+        rows = "|   512 | 128 | 0 | 5.120 | 100.00 | 6.400 | 20.00 |\r\nnoise {\r\n"
+        rows += "| 512 | 128 | 512 | 10.240 | 50.00 | 25.600 | 5.00 |\r\n"
+        log = f"main: n_kv_max = 1024 | AVX = 1 |\r\n{rows}{rows}| 512 | 128 | 1024 | 1.000 | 9.00 | 1.000 | 1"
+        for encoding in ("utf-8-sig", "utf-16"):
+            flags = ["--with", f"<a>, b & c={self.write('log', log.encode(encoding))}", "--plot", self.folder / "p.svg"]
+            self.assertEqual(self.output("sweep-bench", *flags, names_model=False), "")
+            texts, curves = self.drawn(self.folder / "p.svg")
+            self.assertEqual(texts[-2:], ["<a>, b & c", "<a>, b & c (2)"])
+            prompt_drop, generation_drop = (second[1] - first[1] for first, second in (curves[1], curves[3]))
+            self.assertAlmostEqual(prompt_drop / generation_drop, 0.5 / 0.75, places=2)
+
+    def test_names_what_is_wrong(self):
+        batched = self.write("batched", self.output("batched-bench", "-npp", "4", "-ntg", "1"))
+        self.assert_fails("holds no rows", "sweep-bench", "--with", batched, "--plot", self.folder / "p.svg")
+        self.assert_fails("needs --plot", "sweep-bench", "--with", batched)
+        self.assert_fails("must end in .svg", "sweep-bench", "--plot", self.model)
+        self.assert_fails("No such file", "sweep-bench", "--plot", self.folder / "absent" / "p.svg")
+        self.assert_fails("cannot hold 40 tokens", "sweep-bench", "-c", "32", "-ub", "8", "-n", "40")
+
+
+class BatchedBench(CommandTest):
+    def test_runs_each_combination_that_fits(self):
+        flags = ["-npp", "4,20", "-ntg", "2", "-npl", "1,3", "-ub", "8", "-c", "60"]
+        rows = [
+            json.loads(line) for line in self.output("batched-bench", *flags, "--output-format", "jsonl").splitlines()
+        ]
+        self.assertEqual(
+            [(r["pp"], r["tg"], r["pl"], r["n_kv"]) for r in rows], [(4, 2, 1, 6), (4, 2, 3, 18), (20, 2, 1, 22)]
+        )
+        self.assertAlmostEqual(rows[1]["speed_tg"] * rows[1]["t_tg"], 6)
+        self.assertAlmostEqual(rows[1]["tpot_ms"], 500 * rows[1]["t_tg"])
+        self.assertLessEqual(rows[1]["ttft_ms"], 1000 * rows[1]["t_pp"])
+        self.assertIn("|    PP |     TG |    B |   N_KV |   T_PP s |", self.output("batched-bench", *flags))
+
+    def test_names_what_is_wrong(self):
+        self.assert_fails("-npl must be at least 1", "batched-bench", "-npl", "2,0")
+        self.assert_fails("no test fits", "batched-bench", "-c", "8")
+
+
+class Quantize(CommandTest):
+    def test_writes_a_model_that_runs(self):
+        path = self.output("quantize", "--allow-requantize", self.model, "q5_k_m", "2", names_model=False)
+        self.assertEqual(path, f"{self.folder}/tiny-Q5_K_M.gguf\n")
+        self.assertEqual(self.output("run", "-m", path.strip(), "-p", "Hi"), "abc\n")
+
+    def test_names_what_is_wrong(self):
+        for cause, *arguments in [
+            ("IN.gguf [OUT.gguf] TYPE",),
+            ("Q4_K_M", "Q3_K"),
+            ("--allow-requantize", "Q8_0"),
+            ("destroy the input", self.model, "Q8_0"),
+        ]:
+            self.assert_fails(cause, "quantize", self.model, *arguments, names_model=False)
         self.assertEqual(list(self.folder.iterdir()), [self.model])
 
 
