@@ -21,15 +21,18 @@ constexpr Command kCommands[] = {
     {"run", commands::run, "Chat with a model, get one answer, or complete a text"},
     {"download", commands::download, "Download a model from Hugging Face, and print its path"},
     {"convert", commands::convert, "Convert a Hugging Face model to GGUF"},
+    {"quantize", commands::quantize, "Store a GGUF file's weights in fewer bits"},
     {"inspect", commands::inspect, "Show a file's metadata and tensors, and the memory that it needs"},
     {"tokenize", commands::tokenize, "Show the tokens of a text"},
     {"bench", commands::bench, "Time prompts and generation"},
+    {"sweep-bench", commands::sweep_bench, "Time prompts and generation as the context fills, and plot them"},
+    {"batched-bench", commands::batched_bench, "Time several sequences at once"},
     {"perplexity", commands::perplexity, "Measure how well a model predicts a text"},
 };
 
 void print_usage() {
   fmt::print("Quern runs language models from GGUF files.\nUsage: quern COMMAND [OPTIONS]\n\n");
-  for (const Command& command : kCommands) fmt::print("  {:12}{}\n", command.name, command.summary);
+  for (const Command& command : kCommands) fmt::print("  {:15}{}\n", command.name, command.summary);
   fmt::print("\n`quern COMMAND --help` lists a command's options.\n");
 }
 
