@@ -1,5 +1,10 @@
 // Compiled once for each tier, with QUERN_TIER naming its namespace and QUERN_TIER_HEADER its vector header.
 
+// When g++ moves a loop's test to its end, it copies the integer accumulators on every turn.
+#ifndef __clang__
+#pragma GCC optimize("no-tree-ch")
+#endif
+
 #include "backend/cpu/kernels/block_matrix.h"
 #include "backend/cpu/kernels/float_attention.h"
 #include "backend/cpu/kernels/float_matrix.h"
