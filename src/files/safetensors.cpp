@@ -12,10 +12,10 @@ namespace {
 constexpr int64_t kMaxWeights = int64_t{1} << 48;
 
 const Format& stored_format(const Json& type) {
-  for (const Format* format : {&kF32, &kF16, &kBF16}) {
+  for (const Format* format : {&kF32, &kF16, &kBF16, &Safetensors::kBytes}) {
     if (format->name == type.string()) return *format;
   }
-  type.reject(concat("is ", type.string(), ", but only unquantized weights are read (F32, F16, BF16)"));
+  type.reject(concat("is ", type.string(), ", but only F32, F16, BF16 and U8 are read"));
 }
 
 Tensor read_tensor(const std::string& name, const Json& entry, std::span<const uint8_t> data) {

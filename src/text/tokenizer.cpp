@@ -17,9 +17,11 @@ struct Kind {
   std::string_view name;
   Spelling spelling;
   std::unique_ptr<const Encoder> (*make_encoder)(const Metadata&, const TokenTable&);
+  bool needs_bos = false;  ///< though some published files say otherwise
 };
 
 constexpr Kind kKinds[] = {
+    {"gemma4", Spelling::kSentencePiece, make_character_bpe, true},
     {"gpt2", Spelling::kByteLevel, make_byte_level_bpe},
     {"llama", Spelling::kSentencePiece, make_sentence_piece},
 };
@@ -47,7 +49,8 @@ struct Tokenizer::Parts {
       : vocabulary(metadata, kind.spelling),
         special_tokens(metadata, vocabulary),
         encoder(kind.make_encoder(metadata, vocabulary)),
-        adds_bos(is_added(metadata, "tokenizer.ggml.add_bos_token", vocabulary.bos(), encoder->adds_bos_by_default())),
+        adds_bos((kind.needs_bos && vocabulary.bos()) ||
+                 is_added(metadata, "tokenizer.ggml.add_bos_token", vocabulary.bos(), encoder->adds_bos_by_default())),
         adds_eos(is_added(metadata, "tokenizer.ggml.add_eos_token", vocabulary.eos(), false)) {}
 
   TokenTable vocabulary;

@@ -2,9 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 
-#include "base/arithmetic.h"
 #include "base/file_error.h"
 #include "engine/convert/convert.h"
 #include "engine/convert/families.h"
@@ -12,14 +10,12 @@
 #include "files/gguf_writer.h"
 #include "files/hub/choice.h"
 #include "files/safetensors.h"
-#include "quant/encode.h"
 
 namespace quern {
 namespace {
 
+using namespace conversion;
 using Value = MetadataValue;
-
-constexpr int64_t kChunkWeights = 1 << 20;
 
 /// A type of file, named after its matrices' format.
 struct Recipe {
@@ -70,16 +66,16 @@ Blueprint describe_model(const std::filesystem::path& folder, const Recipe& reci
 
 /// A tensor on its way into the file.
 struct Transfer {
-  Tensor source;
   Tensor target;
-  int64_t interleaved_head = 0;
+  std::vector<Piece> pieces;
 };
 
 bool have_same_weights(const Tensor& a, const Tensor& b) {
+  constexpr int64_t kChunkBytes = 1 << 20;
   if (a.format != b.format || a.shape != b.shape) return false;
-  for (int64_t first = 0; first < a.bytes(); first += kChunkWeights) {
+  for (int64_t first = 0; first < a.bytes(); first += kChunkBytes) {
     const auto chunk = [&](const Tensor& tensor) {
-      return std::span(tensor.data + first, std::min(kChunkWeights, a.bytes() - first));
+      return std::span(tensor.data + first, std::min(kChunkBytes, a.bytes() - first));
     };
     if (!std::ranges::equal(chunk(a), chunk(b))) return false;
     release_file_pages(chunk(a));
@@ -88,103 +84,73 @@ bool have_same_weights(const Tensor& a, const Tensor& b) {
   return true;
 }
 
-/// In the order of safetensors.
-std::string shape_text(const std::vector<int64_t>& shape) {
-  return join(std::vector(shape.rbegin(), shape.rend()), " x ");
+/// Some tied models store the head too. Like transformers, keep one that differs from the embedding.
+bool has_tied_head(const Blueprint& blueprint, const Checkpoint& checkpoint) {
+  const Tensor* embedding = checkpoint.find(Blueprint::kEmbedding);
+  const Tensor* head = checkpoint.find(Blueprint::kHead);
+  return blueprint.tied_head && embedding != nullptr && (head == nullptr || have_same_weights(*head, *embedding));
 }
 
-std::vector<Transfer> plan_transfers(const Blueprint& blueprint, std::map<std::string, Tensor> unclaimed,
-                                     const Recipe& recipe) {
-  // Some tied models store the head too. Like transformers, keep one that differs from the embedding.
-  const bool is_tied = blueprint.tied_head && unclaimed.contains(Blueprint::kEmbedding) &&
-                       (!unclaimed.contains(Blueprint::kHead) ||
-                        have_same_weights(unclaimed.at(Blueprint::kHead), unclaimed.at(Blueprint::kEmbedding)));
+std::vector<Piece> find_pieces(const TensorMapping& mapping, Checkpoint& checkpoint) {
+  if (mapping.gather) return mapping.gather(checkpoint);
+  const Tensor& stored = checkpoint.take(mapping.source, mapping.shape);
+  const int64_t columns = mapping.shape.size() == 1 ? 1 : mapping.shape.front();
+  const int64_t rows = stored.rows() * stored.columns() / columns;
+  return {{.stored = matrix_of(stored, columns, rows),
+           .rows = rows,
+           .row_order = mapping.outputs,
+           .column_order = mapping.inputs,
+           .adjust = mapping.adjust}};
+}
+
+const Format* choose_format(const TensorMapping& mapping, const Piece& piece, const Format* wanted) {
+  if (piece.exponents) return &kMXFP4;
+  if (mapping.stays_f32 || mapping.shape.size() == 1) return &kF32;
+  return mapping.shape.front() % wanted->block_weights == 0 ? wanted : &kF16;
+}
+
+std::vector<Transfer> plan_transfers(const Blueprint& blueprint, Checkpoint checkpoint, const Recipe& recipe) {
+  const bool is_tied = has_tied_head(blueprint, checkpoint);
+  if (is_tied) checkpoint.ignore(Blueprint::kHead);
+  for (const std::string& name : blueprint.unneeded) checkpoint.ignore(name);
   std::vector<Transfer> transfers;
   for (const TensorMapping& mapping : blueprint.tensors) {
-    const auto found = unclaimed.extract(mapping.source);
     if (is_tied && mapping.source == Blueprint::kHead) continue;
-    if (!found) fail("the weights lack the tensor ", mapping.source);
-    if (found.mapped().shape != mapping.shape) {
-      fail("tensor ", mapping.source, " has the shape ", shape_text(found.mapped().shape), ", but config.json implies ",
-           shape_text(mapping.shape));
-    }
+    std::vector<Piece> pieces = find_pieces(mapping, checkpoint);
     const bool is_head = mapping.source == (is_tied ? Blueprint::kEmbedding : Blueprint::kHead);
-    const Format* format = is_head ? recipe.head : recipe.matrices;
-    if (mapping.shape.front() % format->block_weights != 0) format = &kF16;
-    if (mapping.shape.size() == 1) format = &kF32;
-    transfers.push_back({found.mapped(), {mapping.target, format, mapping.shape}, mapping.interleaved_head});
+    const Format* format = choose_format(mapping, pieces.front(), is_head ? recipe.head : recipe.matrices);
+    transfers.push_back({{mapping.target, format, mapping.shape}, std::move(pieces)});
   }
-  for (const auto& [name, tensor] : unclaimed) {
-    // Old checkpoints store RoPE's frequencies, which follow from the configuration.
-    if (!name.ends_with(".rotary_emb.inv_freq")) fail("the weights have the unknown tensor ", name);
-  }
+  checkpoint.expect_all_used();
   if (const std::vector<float>& divisors = blueprint.rope_divisors; !divisors.empty()) {
     const Tensor table{
         "rope_freqs.weight", &kF32, {std::ssize(divisors)}, reinterpret_cast<const uint8_t*>(divisors.data())};
-    transfers.push_back({table, table});
+    transfers.push_back({table, {Piece{table, 1}}});
   }
   return transfers;
-}
-
-void check_range(std::span<const float> weights, const Transfer& transfer) {
-  const float largest = largest_weight(*transfer.target.format);
-  for (const float weight : weights) {
-    if (std::abs(weight) <= largest) continue;
-    if (!std::isfinite(weight)) fail("tensor ", transfer.source.name, " holds ", weight, ": the weights are damaged");
-    fail("tensor ", transfer.source.name, " holds ", weight, ", which overflows ", transfer.target.format->name,
-         ": convert to BF16");
-  }
-}
-
-/// Writes the tensor in chunks, and tells `advance` how many source bytes each took.
-void write_tensor(const Transfer& transfer, GgufWriter& writer, const std::function<void(int64_t)>& advance) {
-  const Tensor& source = transfer.source;
-  // Each weight of a bias belongs to one output, as each row of a matrix does.
-  const int64_t length = source.shape.size() == 1 ? 1 : source.columns();
-  const int64_t outputs = source.rows() * source.columns() / length;
-  const int64_t stride = source.format->bytes(length);
-  const int64_t head = std::max<int64_t>(transfer.interleaved_head, 1);
-  const int64_t chunk = round_up(ceil_div(kChunkWeights, length), head);
-
-  std::vector<float> weights;
-  std::vector<uint8_t> bytes;
-  for (int64_t first = 0; first < outputs; first += chunk) {
-    const int64_t count = std::min(chunk, outputs - first);
-    const std::span stored(source.data + first * stride, count * stride);
-    weights.resize(count * length);
-    for (int64_t output = 0; output < count; ++output) {
-      const int64_t within = output % head;
-      const int64_t from = output - within + within / 2 + within % 2 * (head / 2);
-      decode(*source.format, &stored[from * stride], std::span(weights).subspan(output * length, length));
-    }
-    if (source.in_mapped_file) release_file_pages(stored);
-    check_range(weights, transfer);
-    bytes.resize(transfer.target.format->bytes(std::ssize(weights)));
-    encode(*transfer.target.format, weights, bytes.data());
-    writer.append(bytes);
-    advance(std::ssize(stored));
-  }
 }
 
 void write_model(const std::filesystem::path& folder, const std::filesystem::path& output, const Recipe& recipe,
                  const Progress& progress) {
   const Blueprint blueprint = describe_model(folder, recipe);
   const Safetensors weights(folder);
-  const std::vector<Transfer> transfers = plan_transfers(blueprint, weights.tensors(), recipe);
+  const std::vector<Transfer> transfers = plan_transfers(blueprint, Checkpoint(weights), recipe);
 
   std::vector<Tensor> targets;
   int64_t total = 0;
   for (const Transfer& transfer : transfers) {
     targets.push_back(transfer.target);
-    total += transfer.source.bytes();
+    total += transfer.target.bytes();
   }
   const std::string task = concat("converting to ", recipe.matrices->name);
   int64_t done = 0;
   GgufWriter writer(output, blueprint.metadata, targets);
+  const auto write = [&](std::span<const uint8_t> bytes) {
+    writer.append(bytes);
+    if (progress) progress(task, done += std::ssize(bytes), total);
+  };
   for (const Transfer& transfer : transfers) {
-    write_tensor(transfer, writer, [&](int64_t bytes) {
-      if (progress) progress(task, done += bytes, total);
-    });
+    for (const Piece& piece : transfer.pieces) encode_piece(piece, *transfer.target.format, write);
   }
   writer.commit();
 }

@@ -26,6 +26,17 @@ constexpr std::array kKnownTokenizers{
                    .steps = R"(Split((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}|)"
                             R"( ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+), ByteLevel())",
                    .may_compose = true},
+    KnownTokenizer{.kind = {.pre_tokenizer = "qwen35"},
+                   .steps = R"(Split((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}|)"
+                            R"( ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+), ByteLevel())",
+                   .may_compose = true},
+    KnownTokenizer{.kind = {.pre_tokenizer = "gpt-4o"},
+                   .steps = R"(Split([^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+)"
+                            R"((?i:'s|'t|'re|'ve|'m|'ll|'d)?|)"
+                            R"([^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*)"
+                            R"((?i:'s|'t|'re|'ve|'m|'ll|'d)?|\p{N}{1,3}|)"
+                            R"( ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+), ByteLevel())",
+                   .prefers_whole_words = true},
     KnownTokenizer{.kind = {.pre_tokenizer = "tekken"},
                    .steps = R"(Split([^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+|)"
                             R"([^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*|\p{N}|)"
@@ -34,6 +45,8 @@ constexpr std::array kKnownTokenizers{
     KnownTokenizer{.kind = {.is_sentencepiece = true, .adds_space_prefix = true}, .steps = "Prepend(▁), Replace( ,▁)"},
     KnownTokenizer{.kind = {.is_sentencepiece = true, .adds_space_prefix = true}, .steps = "Metaspace(▁,prefix)"},
     KnownTokenizer{.kind = {.is_sentencepiece = true}, .steps = "Replace( ,▁)"},
+    // Gemma's, which splits at spaces when none are left.
+    KnownTokenizer{.kind = {.is_sentencepiece = true}, .steps = "Replace( ,▁), Split( ,not isolated)"},
     KnownTokenizer{.kind = {.is_sentencepiece = true}, .steps = "Metaspace(▁)"},
 };
 
@@ -50,7 +63,7 @@ std::string describe(const Json& step) {
   } else if (type == "Digits") {
     note(step["individual_digits"].boolean(false), "each");
   } else if (type == "Split") {
-    settings = {step["pattern"]["Regex"].string("")};
+    settings = {step["pattern"]["Regex"].or_else(step["pattern"]["String"]).string("")};
     // Keeping only the matches is the same as isolating them, since the known patterns match everything.
     note(step["behavior"].string() != (step["invert"].boolean(false) ? "Removed" : "Isolated"), "not isolated");
   } else if (type == "Prepend") {
@@ -94,7 +107,8 @@ TokenizerKind identify_tokenizer(const Json& tokenizer) {
     return known.kind;
   }
   tokenizer.reject(concat("the normalizer and pre-tokenizer [", steps,
-                          "] are not supported (supported: gpt-2, llama-bpe, qwen2, smollm, tekken, SentencePiece)"));
+                          "] are not supported (supported: gpt-2, gpt-4o, llama-bpe, qwen2, qwen35, smollm, tekken, "
+                          "SentencePiece)"));
 }
 
 std::vector<Json> steps_of(const Json& stage, const std::string& list) {

@@ -25,6 +25,13 @@ bool looks_like_control(std::string_view text) {
          text == "<mask>";
 }
 
+/// Gemma 4 marks its thoughts and tool calls with these special tokens. GGUF files keep them visible in a reply.
+bool is_reply_markup(std::string_view text) {
+  constexpr std::array kMarkup{"<|channel>",       "<channel|>",       "<|tool_call>", "<tool_call|>",
+                               "<|tool_response>", "<tool_response|>", "<|\"|>"};
+  return std::ranges::count(kMarkup, text) != 0;
+}
+
 std::string with_plain_spaces(std::string_view text) {
   constexpr std::string_view kSpaceMark = "▁";
   std::string plain;
@@ -60,10 +67,13 @@ class VocabularyReader {
 
   void read() && {
     read_tokens();
-    if (kind_.is_sentencepiece) {
-      describe_sentencepiece();
+    if (kind_.is_sentencepiece) describe_fallbacks();
+    if (!kind_.is_sentencepiece) {
+      describe_merges("gpt2");
+    } else if (metadata_.string("general.architecture") == "gemma4" && !kind_.adds_space_prefix) {
+      describe_merges("gemma4");
     } else {
-      describe_byte_level();
+      describe_scores();
     }
     describe_special_tokens();
     describe_post_processor();
@@ -95,10 +105,13 @@ class VocabularyReader {
 
   void place_added(int64_t id, const Json& token) {
     const std::string text = token["content"].string();
+    // Gemma 3's models without vision have this token, but no row for it.
+    if (text == "<image_soft_token>" && id >= std::ssize(tokens_)) return;
     for (const char* option : {"lstrip", "rstrip", "single_word"}) {
       if (token[option].boolean(false)) token[option].reject(concat("is set for ", text, ", and GGUF cannot say so"));
     }
-    place(id, text, token["special"].boolean(false) || looks_like_control(text) ? kControl : kUserDefined);
+    const bool is_special = token["special"].boolean(false) || looks_like_control(text);
+    place(id, text, is_special && !is_reply_markup(text) ? kControl : kUserDefined);
   }
 
   void read_tokens() {
@@ -117,27 +130,21 @@ class VocabularyReader {
     }
   }
 
-  void describe_byte_level() {
+  void describe_merges(const std::string& model) {
     Value::Strings merges;
     for (const Json& merge : tokenizer_["model"]["merges"].items()) {
       const auto [left, right] = read_merge(merge);
       id_of(left + right, merge);
       merges.push_back(concat(left, ' ', right));
     }
-    set("model", Value::string("gpt2"));
+    set("model", Value::string(model));
     set("merges", Value::array(std::move(merges)));
     set("add_space_prefix", Value::boolean(false));
   }
 
-  /// SentencePiece first joins the pair that makes the token of the highest score, so scores fall with merge rank.
-  void describe_sentencepiece() {
+  /// What SentencePiece uses for a character that is no token.
+  void describe_fallbacks() {
     const Json model = tokenizer_["model"];
-    const std::vector<Json> merges = model["merges"].items();
-    Value::Reals scores(tokens_.size(), -std::ssize(merges));
-    for (int64_t rank = std::ssize(merges) - 1; rank >= 0; --rank) {
-      const auto [left, right] = read_merge(merges[rank]);
-      scores[id_of(left + right, merges[rank])] = -rank;
-    }
     for (int byte = 0; byte < 256; ++byte) {
       const std::string text = concat("<0x", std::hex, std::uppercase, std::setfill('0'), std::setw(2), byte, '>');
       types_[id_of(text, model["byte_fallback"])] = kByte;
@@ -146,6 +153,16 @@ class VocabularyReader {
       const int64_t id = id_of(unknown.string(), unknown);
       types_[id] = kUnknown;
       set("unknown_token_id", Value::u32(id));
+    }
+  }
+
+  /// SentencePiece first joins the pair that makes the token of the highest score, so scores fall with merge rank.
+  void describe_scores() {
+    const std::vector<Json> merges = tokenizer_["model"]["merges"].items();
+    Value::Reals scores(tokens_.size(), -std::ssize(merges));
+    for (int64_t rank = std::ssize(merges) - 1; rank >= 0; --rank) {
+      const auto [left, right] = read_merge(merges[rank]);
+      scores[id_of(left + right, merges[rank])] = -rank;
     }
     // Added tokens are sought in the text before its spaces are marked.
     for (size_t id = 0; id < tokens_.size(); ++id) {

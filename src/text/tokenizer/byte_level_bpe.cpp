@@ -1,39 +1,17 @@
 #include "text/tokenizer/byte_level_bpe.h"
 
-#include "base/error.h"
-#include "text/tokenizer/merger.h"
+#include "text/tokenizer/merge_table.h"
 #include "text/tokenizer/pre_tokenizer.h"
 
 namespace quern {
 namespace {
-
-using MergeTable = FlatMap<uint64_t, Merge>;
-
-/// Each line is two tokens with a space between them.
-MergeTable read_merges(const std::vector<std::string>& lines, const TokenTable& vocabulary) {
-  MergeTable merges(lines.size());
-  std::string joined;
-  for (uint32_t rank = 0; rank < lines.size(); ++rank) {
-    const std::string_view line = lines[rank];
-    const size_t space = line.find(' ', 1);
-    if (space == std::string_view::npos) fail("item ", rank, " of the model's tokenizer.ggml.merges is not a pair");
-    const Token left = vocabulary.find(line.substr(0, space));
-    const Token right = vocabulary.find(line.substr(space + 1));
-    const Token result = vocabulary.find(joined.assign(line).erase(space, 1));
-    if (left == kNoToken || right == kNoToken || result == kNoToken) {
-      fail("item ", rank, " of the model's tokenizer.ggml.merges needs a token that its vocabulary lacks");
-    }
-    if (vocabulary.is_ordinary(result)) merges.insert(pair_key(left, right), {result, rank});
-  }
-  return merges;
-}
 
 class ByteLevelBpe final : public Encoder {
  public:
   ByteLevelBpe(const Metadata& metadata, const TokenTable& vocabulary)
       : vocabulary_(vocabulary),
         pre_tokenizer_(metadata.string("tokenizer.ggml.pre", "")),
-        merges_(read_merges(metadata.strings("tokenizer.ggml.merges"), vocabulary)) {}
+        merges_(read_merges(metadata, vocabulary)) {}
 
   void encode(std::string_view text, std::vector<Token>& tokens) const override {
     const auto find_merge = [&](Token left, Token right, std::string_view) {

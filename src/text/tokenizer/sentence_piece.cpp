@@ -3,7 +3,7 @@
 #include <bit>
 #include <bitset>
 
-#include "text/tokenizer/merger.h"
+#include "text/tokenizer/merge_table.h"
 #include "text/utf8.h"
 
 namespace quern {
@@ -52,23 +52,21 @@ class Neighbours {
   std::bitset<256 * 256> seen_;
 };
 
+/// `FindMerge` is what Merger::finish() takes.
+template <class FindMerge>
 class SentencePiece final : public Encoder {
  public:
-  SentencePiece(const Metadata& metadata, const TokenTable& vocabulary)
+  SentencePiece(const TokenTable& vocabulary, FindMerge find_merge, bool adds_space_prefix)
       : vocabulary_(vocabulary),
-        ranks_(read_ranks(metadata, vocabulary.size())),
+        find_merge_(std::move(find_merge)),
         neighbours_(vocabulary),
-        adds_space_prefix_(metadata.boolean("tokenizer.ggml.add_space_prefix", true)) {}
+        adds_space_prefix_(adds_space_prefix) {}
 
   void encode(std::string_view text, std::vector<Token>& tokens) const override {
     std::string spelled;
     if (adds_space_prefix_) spell(Spelling::kSentencePiece, " ", spelled);
     spell(Spelling::kSentencePiece, text, spelled);
 
-    const auto find_merge = [&](Token, Token, std::string_view joined) {
-      const Token token = vocabulary_.find(joined);
-      return vocabulary_.is_ordinary(token) ? Merge{token, ranks_[token]} : Merge{};
-    };
     const auto emit = [&](Token token, std::string_view symbol) {
       if (vocabulary_.is_ordinary(token)) {
         tokens.push_back(token);
@@ -79,7 +77,7 @@ class SentencePiece final : public Encoder {
     Merger merger;
     for (std::string_view rest = spelled; !rest.empty();) {
       const std::string_view word = add_first_word(rest, merger);
-      merger.finish(word, find_merge, emit);
+      merger.finish(word, find_merge_, emit);
       rest.remove_prefix(word.size());
     }
   }
@@ -100,7 +98,7 @@ class SentencePiece final : public Encoder {
   }
 
   const TokenTable& vocabulary_;
-  std::vector<uint32_t> ranks_;
+  FindMerge find_merge_;
   Neighbours neighbours_;
   bool adds_space_prefix_;
 };
@@ -108,7 +106,20 @@ class SentencePiece final : public Encoder {
 }  // namespace
 
 std::unique_ptr<const Encoder> make_sentence_piece(const Metadata& metadata, const TokenTable& vocabulary) {
-  return std::make_unique<SentencePiece>(metadata, vocabulary);
+  auto by_score = [&vocabulary, ranks = read_ranks(metadata, vocabulary.size())](Token, Token,
+                                                                                 std::string_view joined) {
+    const Token token = vocabulary.find(joined);
+    return vocabulary.is_ordinary(token) ? Merge{token, ranks[token]} : Merge{};
+  };
+  return std::make_unique<SentencePiece<decltype(by_score)>>(vocabulary, std::move(by_score),
+                                                             metadata.boolean("tokenizer.ggml.add_space_prefix", true));
+}
+
+std::unique_ptr<const Encoder> make_character_bpe(const Metadata& metadata, const TokenTable& vocabulary) {
+  auto by_list = [merges = read_merges(metadata, vocabulary)](Token left, Token right, std::string_view) {
+    return left == kNoToken || right == kNoToken ? Merge{} : merges.find(pair_key(left, right), {});
+  };
+  return std::make_unique<SentencePiece<decltype(by_list)>>(vocabulary, std::move(by_list), false);
 }
 
 }  // namespace quern
