@@ -33,6 +33,23 @@ SMALL = {
     "initializer_range": 0.15,
 }
 STRETCHED = {"rope_theta": 1e4, "factor": 4.0, "original_max_position_embeddings": 128}
+WINDOWED = {"head_dim": 32, "sliding_window": 50}
+EXPERTS = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 64}
+GEMMA_4 = WINDOWED | {
+    "global_head_dim": 64,
+    "hidden_size_per_layer_input": 0,
+    "layer_types": ["sliding_attention", "sliding_attention", "full_attention"],
+    "final_logit_softcapping": 10.0,
+}
+QWEN_35 = {
+    "head_dim": 32,
+    "layer_types": ["linear_attention", "full_attention", "linear_attention"],
+    "linear_num_key_heads": 2,
+    "linear_num_value_heads": 6,
+    "linear_key_head_dim": 32,
+    "linear_value_head_dim": 32,
+    "rope_parameters": {"rope_type": "default", "rope_theta": 1e4, "mrope_section": [2, 1, 1]},
+}
 RANDOM_MODELS: dict[str, tuple[str, dict[str, Any]]] = {
     "llama-2": ("llama", {"num_key_value_heads": 6}),
     "llama-linear": ("llama", {"rope_parameters": {"rope_type": "linear", "rope_theta": 1e4, "factor": 2.0}}),
@@ -44,18 +61,61 @@ RANDOM_MODELS: dict[str, tuple[str, dict[str, Any]]] = {
     "qwen2": ("qwen2", {"tie_word_embeddings": True}),
     "qwen3": ("qwen3", {"head_dim": 32}),
     "qwen3-yarn": ("qwen3", {"head_dim": 32, "rope_parameters": {"rope_type": "yarn", **STRETCHED}}),
+    "mixtral": ("mixtral", {"num_local_experts": 4}),
+    "qwen3-moe": ("qwen3_moe", EXPERTS | {"norm_topk_prob": True}),
+    "qwen3.5": ("qwen3_5_text", QWEN_35),
+    "qwen3.5-moe": ("qwen3_5_moe_text", QWEN_35 | EXPERTS | {"shared_expert_intermediate_size": 32}),
+    "gemma2": ("gemma2", WINDOWED | {"query_pre_attn_scalar": 24, "attn_logit_softcapping": 5.0}),
+    "gemma3": (
+        "gemma3_text",
+        WINDOWED
+        | {
+            "query_pre_attn_scalar": 32,
+            "sliding_window_pattern": 2,
+            "rope_scaling": {"rope_type": "linear", "factor": 8.0},
+        },
+    ),
+    "gemma4": ("gemma4_text", GEMMA_4 | {"attention_k_eq_v": True, "num_global_key_value_heads": 1}),
+    "gemma4-shared-cache": (
+        "gemma4_text",
+        GEMMA_4
+        | {
+            "num_hidden_layers": 4,
+            "layer_types": ["sliding_attention", "full_attention"] * 2,
+            "num_kv_shared_layers": 2,
+            "use_double_wide_mlp": True,
+            "hidden_size_per_layer_input": 32,
+        },
+    ),
+    "gemma4-moe": (
+        "gemma4_text",
+        GEMMA_4 | {"enable_moe_block": True, "num_experts": 4, "top_k_experts": 2, "moe_intermediate_size": 64},
+    ),
+    "gpt-oss": (
+        "gpt_oss",
+        WINDOWED
+        | {
+            "num_local_experts": 4,
+            "num_experts_per_tok": 2,
+            "rope_parameters": {"rope_type": "yarn", "truncate": False, **STRETCHED},
+        },
+    ),
+    "lfm2": ("lfm2", {"layer_types": ["conv", "full_attention", "conv"], "block_multiple_of": 32}),
 }
 
 
 def save_random_model(folder: Path, family: str, settings: dict[str, Any], real: Path) -> None:
     tokenizer: Any = transformers.AutoTokenizer.from_pretrained(real)
     special = {"vocab_size": len(tokenizer), "bos_token_id": None, "eos_token_id": tokenizer.eos_token_id}
+    if family == "gemma4_text":
+        special["vocab_size_per_layer_input"] = len(tokenizer)
     torch.manual_seed(0)
     model_class: Any = transformers.AutoModelForCausalLM
     model = model_class.from_config(transformers.AutoConfig.for_model(family, **SMALL | settings | special))
-    for parameter in model.parameters():
-        if parameter.dim() == 1:  # Norms and biases start out as ones and zeros, which would hide mistakes.
-            parameter.data += 0.3 * torch.randn_like(parameter)
+    for name, weights in model.state_dict().items():
+        # Norms, biases and scales start out as ones and zeros, which would hide mistakes.
+        if weights.dim() == 1 or name.endswith("bias"):
+            weights.add_(0.3 * torch.randn_like(weights))
     model.half().save_pretrained(folder)
     tokenizer.save_pretrained(folder)
 
@@ -76,7 +136,8 @@ def quern_log_probabilities(quern: str, folder: Path, scratch: Path) -> tuple[li
 
 def check(name: str, quern: str, folder: Path, scratch: Path) -> bool:
     tokens, ours = quern_log_probabilities(quern, folder, scratch)
-    model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+    # Only the eager attention has soft caps.
+    model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32, attn_implementation="eager")
     with torch.no_grad():
         theirs = model(torch.tensor([tokens])).logits[0, CONTEXT // 2 : -1].double().log_softmax(-1).numpy()
     # The file holds everything more than 16 below a row's highest as that floor.

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <iomanip>
+#include <utility>
 
 #include "files/gguf.h"
 #include "support/expect_error.h"
@@ -29,6 +30,30 @@ class Convert : public testing::Test {
     model_.add_to_layer("self_attn.q_proj.bias", {32});
     model_.add_to_layer("self_attn.k_proj.bias", {16});
     model_.add_to_layer("self_attn.v_proj.bias", {16});
+  }
+
+  void add_byte_tokens() {
+    for (int byte = 0; byte < 256; ++byte) {
+      const std::string text = concat("<0x", std::hex, std::uppercase, std::setfill('0'), std::setw(2), byte, '>');
+      model_.tokenizer["model"]["vocab"][text] = 8 + byte;
+    }
+  }
+
+  void add_gemma_norms() {
+    for (const std::string name : {"pre", "post"}) model_.add_to_layer(name + "_feedforward_layernorm.weight", {32});
+    for (const std::string name : {"q", "k"}) model_.add_to_layer("self_attn." + name + "_norm.weight", {8});
+  }
+
+  /// With two experts, but without their matrices.
+  void make_gpt_oss() {
+    configure(R"({"architectures": ["GptOssForCausalLM"], "head_dim": 8, "attention_bias": false,
+                  "intermediate_size": 32, "num_local_experts": 2, "num_experts_per_tok": 1})");
+    model_.remove_from_layer("mlp.");
+    model_.add_to_layer("self_attn.sinks", {4});
+    model_.add_to_layer("mlp.router.weight", {2, 32});
+    model_.add_to_layer("mlp.router.bias", {2});
+    model_.add_to_layer("mlp.experts.gate_up_proj_bias", {2, 64});
+    model_.add_to_layer("mlp.experts.down_proj_bias", {2, 32});
   }
 
   HuggingFaceModel model_;
@@ -151,6 +176,138 @@ TEST_F(Convert, EndsTheContextAtASlidingWindow) {
   EXPECT_EQ(run().metadata().integer("qwen2.context_length"), 16);
 }
 
+TEST_F(Convert, TakesGemma3OutOfItsWrapper) {
+  configure(R"({"head_dim": 8, "query_pre_attn_scalar": 16, "rope_scaling": {"rope_type": "linear", "factor": 8}})");
+  add_gemma_norms();
+  model_.config = {{"architectures", {"Gemma3ForConditionalGeneration"}}, {"text_config", model_.config}};
+  for (const auto& [name, weights] : std::exchange(model_.tensors, {}))
+    model_.tensors["language_model." + name] = weights;
+  model_.add("vision_tower.patch_embedding.weight", {2, 2});
+  const Gguf file = run();
+  EXPECT_EQ(file.find("blk.0.post_ffw_norm.weight")->decoded()[5], 6);
+  EXPECT_EQ(file.metadata().real("gemma3.attention.scale"), 0.25);
+  EXPECT_EQ(file.metadata().real("gemma3.final_logit_softcapping"), 0);
+  EXPECT_EQ(file.metadata().real("gemma3.rope.freq_base"), 1e6);
+  EXPECT_EQ(file.metadata().real("gemma3.rope.freq_base_swa"), 1e4);
+
+  model_.config["text_config"]["use_bidirectional_attention"] = true;
+  EXPECT_ERROR(run(), "text_config.use_bidirectional_attention");
+}
+
+TEST_F(Convert, DescribesGemma4) {
+  configure(R"({"architectures": ["Gemma4ForCausalLM"], "head_dim": 4, "global_head_dim": 8, "attention_k_eq_v": true,
+      "hidden_size_per_layer_input": 0, "rope_parameters": {"full_attention":
+        {"rope_type": "proportional", "partial_rotary_factor": 0.5, "rope_theta": 1e6}}})");
+  add_gemma_norms();
+  model_.add_to_layer("layer_scalar", {1});
+  model_.remove_from_layer("self_attn.v_proj");
+  patch_tokenizer(R"({"normalizer": {"type": "Replace", "pattern": {"String": " "}, "content": "▁"},
+      "pre_tokenizer": {"type": "Split", "pattern": {"String": " "}, "behavior": "MergedWithPrevious"},
+      "model": {"byte_fallback": true}, "added_tokens": [{"id": 4, "content": "<|channel>", "special": true}]})");
+  add_byte_tokens();
+  const Gguf file = run();
+  EXPECT_THAT(file.find("rope_freqs.weight")->decoded(), ElementsAre(1, 1, 1e30F, 1e30F));
+  EXPECT_EQ(file.find("blk.0.post_ffw_norm.weight")->decoded()[5], 5);
+  EXPECT_EQ(file.metadata().integer("gemma4.attention.key_length"), 8);
+  EXPECT_EQ(file.metadata().integer("gemma4.attention.key_length_swa"), 4);
+  EXPECT_EQ(file.metadata().string("tokenizer.ggml.model"), "gemma4");
+  EXPECT_EQ(file.metadata().integers("tokenizer.ggml.token_type")[4], 4);
+}
+
+TEST_F(Convert, StacksExpertsHoweverTheyAreStored) {
+  configure(R"({"architectures": ["MixtralForCausalLM"], "intermediate_size": 3, "num_local_experts": 2,
+                "num_experts_per_tok": 1})");
+  model_.remove_from_layer("mlp.");
+  model_.add_to_layer("block_sparse_moe.gate.weight", {2, 32});
+  for (const std::string expert : {"block_sparse_moe.experts.0", "block_sparse_moe.experts.1"}) {
+    model_.add_to_layer(expert + ".w1.weight", {3, 32});
+    model_.add_to_layer(expert + ".w3.weight", {3, 32});
+    model_.add_to_layer(expert + ".w2.weight", {32, 3});
+  }
+  model_.add("model.layers.0.block_sparse_moe.experts.1.w3.weight", {3, 32}).front() = -7;
+  EXPECT_EQ(run().find("blk.0.ffn_up_exps.weight")->decoded()[96], -7);
+  EXPECT_EQ(run().find("blk.0.ffn_gate_inp.weight")->format, &kF32);
+
+  model_.remove_from_layer("block_sparse_moe.experts");
+  model_.add_to_layer("mlp.experts.gate_up_proj", {2, 6, 32});
+  model_.add_to_layer("mlp.experts.down_proj", {2, 32, 3});
+  EXPECT_EQ(run().find("blk.0.ffn_gate_exps.weight")->decoded()[96], 6 * 32);
+  EXPECT_EQ(run().find("blk.0.ffn_up_exps.weight")->decoded()[96], 9 * 32);
+}
+
+TEST_F(Convert, TransposesAndPartsGptOssExperts) {
+  make_gpt_oss();
+  model_.add_to_layer("mlp.experts.gate_up_proj", {2, 32, 64});
+  model_.add_to_layer("mlp.experts.down_proj", {2, 32, 32});
+  const Gguf file = run();
+  EXPECT_EQ(file.find("blk.0.ffn_up_exps.weight")->decoded()[2 * 32 + 3], 3 * 64 + 5);
+  EXPECT_EQ(file.find("blk.0.ffn_gate_exps.bias")->decoded()[32 + 2], 64 + 4);
+  EXPECT_FALSE(file.metadata().boolean("gpt-oss.rope.scaling.yarn_truncate", true));
+}
+
+TEST_F(Convert, CarriesMxfp4Over) {
+  make_gpt_oss();
+  configure(R"({"quantization_config": {"quant_method": "mxfp4"}})");
+  const std::string experts = "model.layers.0.mlp.experts.";
+  for (const auto& [name, rows] : {std::pair{"gate_up_proj", 64}, {"down_proj", 32}}) {
+    model_.add(experts + name + "_blocks", {2, rows, 1, 16});
+    model_.add(experts + name + "_scales", {2, rows, 1});
+    for (const char* part : {"_blocks", "_scales"}) model_.tensors[experts + name + part].is_bytes = true;
+  }
+  // The last row has the exponent 127 and the bytes 0xF0 to 0xFF. Each gives an E2M1 float, and then -6.
+  const std::vector<float> weights = run("Q8_0").find("blk.0.ffn_up_exps.weight")->decoded();
+  EXPECT_THAT(std::vector(weights.end() - 32, weights.end() - 26), ElementsAre(0, -6, 0.5, -6, 1, -6));
+  EXPECT_THAT(std::vector(weights.end() - 6, weights.end()), ElementsAre(-3, -6, -4, -6, -6, -6));
+  EXPECT_EQ(run().find("blk.0.ffn_down_exps.weight")->format, &kMXFP4);
+
+  model_.tensors[experts + "down_proj_scales"].values.back() = 255;
+  EXPECT_ERROR(run(), "down_proj_scales holds nan");
+  model_.tensors["model.norm.weight"].is_bytes = true;
+  EXPECT_ERROR(run(), "model.norm.weight is U8, but must hold floats");
+}
+
+TEST_F(Convert, DealsQwen35sValueHeadsOutToItsKeyHeads) {
+  configure(R"({"architectures": ["Qwen3_5ForCausalLM"], "linear_num_key_heads": 2, "linear_num_value_heads": 6,
+                "linear_key_head_dim": 1, "linear_value_head_dim": 2, "linear_conv_kernel_dim": 4})");
+  model_.remove_from_layer("self_attn.");
+  for (const auto& [name, rows] : {std::pair{"qkv", 16}, {"z", 12}, {"a", 6}, {"b", 6}})
+    model_.add_to_layer(concat("linear_attn.in_proj_", name, ".weight"), {rows, 32});
+  model_.add_to_layer("linear_attn.dt_bias", {6});
+  model_.add_to_layer("linear_attn.A_log", {6});
+  model_.add_to_layer("linear_attn.conv1d.weight", {16, 1, 4});
+  model_.add_to_layer("linear_attn.norm.weight", {2});
+  model_.add_to_layer("linear_attn.out_proj.weight", {32, 12});
+  model_.add("mtp.norm.weight", {32});
+  const Gguf file = run();
+  EXPECT_THAT(file.find("blk.0.ssm_dt.bias")->decoded(), ElementsAre(0, 3, 1, 4, 2, 5));
+  EXPECT_NEAR(file.find("blk.0.ssm_a")->decoded()[1], -20.0855, 1e-4);
+  EXPECT_EQ(file.find("blk.0.ssm_conv1d.weight")->decoded()[6 * 4], 10 * 4);
+  EXPECT_EQ(file.find("blk.0.ssm_out.weight")->decoded()[12 + 3], 12 + 7);
+  EXPECT_THAT(file.find("blk.0.ssm_norm.weight")->decoded(), ElementsAre(0, 1));
+  EXPECT_EQ(file.find("output_norm.weight")->decoded()[0], 1);
+
+  configure(R"({"num_hidden_layers": 2, "layer_types": ["full_attention", "linear_attention"]})");
+  EXPECT_ERROR(run(), "layer_types does not repeat evenly");
+}
+
+TEST_F(Convert, AdjustsLfm2sFeedForward) {
+  configure(R"({"architectures": ["Lfm2ForCausalLM"], "block_ff_dim": 100, "block_multiple_of": 16,
+                "full_attn_idxs": []})");
+  model_.remove_from_layer("");
+  model_.tensors.erase("model.norm.weight");
+  model_.add("model.embedding_norm.weight", {32});
+  for (const std::string name : {"operator", "ffn"}) model_.add_to_layer(name + "_norm.weight", {32});
+  model_.add_to_layer("conv.in_proj.weight", {96, 32});
+  model_.add_to_layer("conv.conv.weight", {32, 1, 3});
+  model_.add_to_layer("conv.out_proj.weight", {32, 32});
+  for (const std::string name : {"w1", "w3"}) model_.add_to_layer("feed_forward." + name + ".weight", {80, 32});
+  model_.add_to_layer("feed_forward.w2.weight", {32, 80});
+  const Gguf file = run();
+  EXPECT_EQ(file.metadata().integer("lfm2.feed_forward_length"), 80);
+  EXPECT_THAT(file.metadata().integers("lfm2.attention.head_count_kv"), ElementsAre(0));
+  EXPECT_EQ(file.find("blk.0.shortconv.conv.weight")->format, &kF32);
+}
+
 TEST_F(Convert, NamesAnUnusableFolder) {
   const std::filesystem::path folder = source_.path() / "model";
   EXPECT_ERROR(convert(folder, output_.path() / "m.gguf", "F16"), folder.string() + " is not a folder");
@@ -198,10 +355,7 @@ TEST_F(Convert, WritesASentencePieceVocabulary) {
       "post_processor": {"type": "TemplateProcessing", "single": [{"SpecialToken": {"id": "<s>"}}, {"Sequence": {}}],
                          "special_tokens": {"<s>": {"ids": [4]}}}})");
   EXPECT_ERROR(run(), "needs the token <0x00>");
-  for (int byte = 0; byte < 256; ++byte) {
-    const std::string text = concat("<0x", std::hex, std::uppercase, std::setfill('0'), std::setw(2), byte, '>');
-    model_.tokenizer["model"]["vocab"][text] = 8 + byte;
-  }
+  add_byte_tokens();
   const Metadata keys = run().metadata();
   EXPECT_EQ(keys.string("tokenizer.ggml.model"), "llama");
   EXPECT_GT(keys.reals("tokenizer.ggml.scores")[2], keys.reals("tokenizer.ggml.scores")[3]);

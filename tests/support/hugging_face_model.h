@@ -15,6 +15,7 @@ struct HuggingFaceModel {
   struct Weights {
     std::vector<int64_t> shape;
     std::vector<float> values;
+    bool is_bytes = false;
   };
 
   json config = json::parse(R"({"architectures": ["LlamaForCausalLM"], "num_hidden_layers": 1, "hidden_size": 32,
@@ -47,13 +48,22 @@ struct HuggingFaceModel {
     add("model.layers.0." + name, shape);
   }
 
+  void remove_from_layer(const std::string& prefix) {
+    std::erase_if(tensors, [&](const auto& tensor) { return tensor.first.starts_with("model.layers.0." + prefix); });
+  }
+
   std::map<std::string, std::string> files() const {
     json header;
     std::string data;
     for (const auto& [name, weights] : tensors) {
       const size_t begin = data.size();
-      data.append(reinterpret_cast<const char*>(weights.values.data()), weights.values.size() * sizeof(float));
-      header[name] = {{"dtype", "F32"}, {"shape", weights.shape}, {"data_offsets", {begin, data.size()}}};
+      if (weights.is_bytes) {
+        for (const float value : weights.values) data += static_cast<char>(static_cast<int>(value));
+      } else {
+        data.append(reinterpret_cast<const char*>(weights.values.data()), weights.values.size() * sizeof(float));
+      }
+      header[name] = {
+          {"dtype", weights.is_bytes ? "U8" : "F32"}, {"shape", weights.shape}, {"data_offsets", {begin, data.size()}}};
     }
     const uint64_t size = header.dump().size();
     std::map<std::string, std::string> files = other_files;

@@ -240,6 +240,20 @@ TEST(TokenTable, GivesPieces) {
   EXPECT_ERROR(tokenizer.piece(-1), "token -1 is outside");
 }
 
+TEST(CharacterBpe, MergesOnlyListedPairsAndFallsBackToBytes) {
+  Model model = sentence_piece();
+  model.set("model", MetadataValue::string("gemma4"));
+  model.set("add_bos_token", MetadataValue::boolean(false));
+  model.add("\n");
+  model.merge("b", "c");
+  model.merge("a", "b");
+  model.merge("ab", "c");
+  model.merge("▁", "a");
+  model.merge("\n", "\n");
+  EXPECT_THAT(model.pieces("abc a\n\n\n"), ElementsAre("a", "bc", " a", "\n\n", "\n"));
+  EXPECT_THAT(model.tokenizer().encode("é"), ElementsAre(1, 3 + 0xC3, 3 + 0xA9));
+}
+
 TEST(TokenTable, KnowsWhatEndsGeneration) {
   Model model = bpe();
   const Token named = model.add("<stop>", kControl);
