@@ -76,6 +76,7 @@ RANDOM_MODELS: dict[str, tuple[str, dict[str, Any]]] = {
         },
     ),
     "gemma4": ("gemma4_text", GEMMA_4 | {"attention_k_eq_v": True, "num_global_key_value_heads": 1}),
+    "gemma4-unified": ("gemma4_unified_text", GEMMA_4),
     "gemma4-shared-cache": (
         "gemma4_text",
         GEMMA_4

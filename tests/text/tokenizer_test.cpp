@@ -278,7 +278,8 @@ TEST(TokenTable, NamesWhatIsUnsupportedOrDamaged) {
     const Tokenizer tokenizer(model.metadata);
   };
   using Value = MetadataValue;
-  EXPECT_ERROR(load_with(bpe(), "model", Value::string("bert")), "'bert' is not supported (supported: gpt2, llama)");
+  EXPECT_ERROR(load_with(bpe(), "model", Value::string("bert")),
+               "'bert' is not supported (supported: gemma4, gpt2, llama)");
   EXPECT_ERROR(load_with(bpe(), "pre", Value::string("new")), "'new' is not supported (supported: ");
   EXPECT_ERROR(load_with(bpe(), "eos_token_id", Value::u32(256)), "eos_token_id is 256, but it has 256 tokens");
   EXPECT_ERROR(load_with(bpe(), "add_bos_token", Value::boolean(true)), "names no such token");

@@ -15,8 +15,9 @@ constexpr std::pair<std::string_view, std::string_view> kRenamings[] = {
 };
 
 /// What sees, hears, or predicts further tokens.
-constexpr std::string_view kOtherParts[] = {"visual.",      "vision_tower.", "embed_vision.", "multi_modal_projector.",
-                                            "audio_tower.", "embed_audio.",  "mtp."};
+constexpr std::string_view kOtherParts[] = {
+    "visual.",      "vision_tower.", "vision_embedder.", "embed_vision.", "multi_modal_projector.", "audio_tower.",
+    "embed_audio.", "mtp."};
 
 bool is_needed(std::string_view name) {
   if (name.starts_with("model.")) name.remove_prefix(name.find('.') + 1);

@@ -11,10 +11,10 @@ struct Family {
 };
 
 constexpr Family kFamilies[] = {
-    {"Llama", llama},   {"Mistral", mistral},    {"Mixtral", mixtral}, {"Qwen2", qwen2},
-    {"Qwen3", qwen3},   {"Qwen3Moe", qwen3_moe}, {"Qwen3_5", qwen35},  {"Qwen3_5Moe", qwen35_moe},
-    {"Gemma2", gemma2}, {"Gemma3", gemma3},      {"Gemma4", gemma4},   {"GptOss", gpt_oss},
-    {"Lfm2", lfm2},
+    {"Llama", llama},    {"Mistral", mistral},    {"Mixtral", mixtral}, {"Qwen2", qwen2},
+    {"Qwen3", qwen3},    {"Qwen3Moe", qwen3_moe}, {"Qwen3_5", qwen35},  {"Qwen3_5Moe", qwen35_moe},
+    {"Gemma2", gemma2},  {"Gemma3", gemma3},      {"Gemma4", gemma4},   {"Gemma4Unified", gemma4_unified},
+    {"GptOss", gpt_oss}, {"Lfm2", lfm2},
 };
 
 }  // namespace

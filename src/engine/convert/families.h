@@ -12,6 +12,7 @@ Blueprint read_blueprint(const Json& config);
 Blueprint gemma2(const Json& config);
 Blueprint gemma3(const Json& config);
 Blueprint gemma4(const Json& config);
+Blueprint gemma4_unified(const Json& config);
 Blueprint gpt_oss(const Json& config);
 Blueprint lfm2(const Json& config);
 Blueprint llama(const Json& config);

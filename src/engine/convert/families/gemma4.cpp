@@ -72,12 +72,8 @@ void share_cache(const LayerBuilder& layer, AttentionTensors& attention) {
     layer.model.blueprint.unneeded.push_back(layer.source(name));
 }
 
-}  // namespace
-
-Blueprint gemma4(const Json& config) {
-  Builder model(config, {.architecture = "gemma4",
-                         .defaults = R"({"head_dim": 256, "tie_word_embeddings": true, "sliding_window": 512})",
-                         .uses_gelu = true});
+Blueprint build(const Json& config, std::string_view defaults) {
+  Builder model(config, {.architecture = "gemma4", .defaults = defaults, .uses_gelu = true});
   std::vector<bool> is_full = model.full_attention_layers("sliding_attention", 6);
   is_full.back() = true;  // as transformers has it, whatever the list says
   const int64_t full_head_size = read_attention(model, model.layers - 1, true).head_size;
@@ -89,7 +85,7 @@ Blueprint gemma4(const Json& config) {
 
   const int64_t sharing = model.setting("num_kv_shared_layers").integer(0, model.layers - 1, 0);
   model.set("attention.shared_kv_layers", Value::u32(sharing));
-  const int64_t input_size = model.setting("hidden_size_per_layer_input").integer(0, model.width, 256);
+  const int64_t input_size = model.setting("hidden_size_per_layer_input").integer(0, model.width, 0);
   model.set("embedding_length_per_layer_input", Value::u32(input_size));
   if (input_size > 0) add_input_tables(model, input_size);
   std::optional<ExpertSizes> experts;
@@ -117,6 +113,17 @@ Blueprint gemma4(const Json& config) {
   model.set("attention.head_count_kv", Value::array(kv_heads));
   model.set("feed_forward_length", Value::array(hidden));
   return model.finish();
+}
+
+}  // namespace
+
+Blueprint gemma4(const Json& config) {
+  return build(config, R"({"head_dim": 256, "tie_word_embeddings": true, "sliding_window": 512,
+                           "hidden_size_per_layer_input": 256})");
+}
+
+Blueprint gemma4_unified(const Json& config) {
+  return build(config, R"({"head_dim": 256, "tie_word_embeddings": true, "sliding_window": 1024})");
 }
 
 }  // namespace quern::conversion
