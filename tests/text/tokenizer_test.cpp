@@ -240,6 +240,20 @@ TEST(TokenTable, GivesPieces) {
   EXPECT_ERROR(tokenizer.piece(-1), "token -1 is outside");
 }
 
+TEST(CharacterBpe, MergesOnlyListedPairsAndFallsBackToBytes) {
+  Model model = sentence_piece();
+  model.set("model", MetadataValue::string("gemma4"));
+  model.set("add_bos_token", MetadataValue::boolean(false));
+  model.add("\n");
+  model.merge("b", "c");
+  model.merge("a", "b");
+  model.merge("ab", "c");
+  model.merge("▁", "a");
+  model.merge("\n", "\n");
+  EXPECT_THAT(model.pieces("abc a\n\n\n"), ElementsAre("a", "bc", " a", "\n\n", "\n"));
+  EXPECT_THAT(model.tokenizer().encode("é"), ElementsAre(1, 3 + 0xC3, 3 + 0xA9));
+}
+
 TEST(TokenTable, KnowsWhatEndsGeneration) {
   Model model = bpe();
   const Token named = model.add("<stop>", kControl);
@@ -264,7 +278,8 @@ TEST(TokenTable, NamesWhatIsUnsupportedOrDamaged) {
     const Tokenizer tokenizer(model.metadata);
   };
   using Value = MetadataValue;
-  EXPECT_ERROR(load_with(bpe(), "model", Value::string("bert")), "'bert' is not supported (supported: gpt2, llama)");
+  EXPECT_ERROR(load_with(bpe(), "model", Value::string("bert")),
+               "'bert' is not supported (supported: gemma4, gpt2, llama)");
   EXPECT_ERROR(load_with(bpe(), "pre", Value::string("new")), "'new' is not supported (supported: ");
   EXPECT_ERROR(load_with(bpe(), "eos_token_id", Value::u32(256)), "eos_token_id is 256, but it has 256 tokens");
   EXPECT_ERROR(load_with(bpe(), "add_bos_token", Value::boolean(true)), "names no such token");
