@@ -24,6 +24,6 @@ if given CONFORMANCE "log probabilities against llama.cpp"; then
   tiers=$(QUERN_ISA=? "$quern" run -hf "$real_model" -p . 2>&1 | sed -n 's/.*usable: \(.*\))/\1/p' | tr -d ,)
   for tier in ${tiers:?}; do
     echo "Tier $tier"
-    QUERN_ISA=$tier "$python" "$CONFORMANCE" "$quern perplexity" --only 'llama*' qwen2 qwen3 'type-*F[13]*' 'type-Q[4568]*'
+    QUERN_ISA=$tier "$python" "$CONFORMANCE" "$quern perplexity"
   done
 fi

@@ -25,10 +25,11 @@ std::string template_source(const Metadata& metadata, const ChatOptions& options
 }  // namespace
 
 struct Chat::State {
-  State(Session& in, const ChatOptions& options)
+  State(Session& in, const ChatOptions& options, std::string_view source)
       : session(in),
         tokenizer(in.model().parts().tokenizer),
-        layout(template_source(in.model().parts().file.metadata(), options)),
+        layout(source),
+        uses_harmony(HarmonyReader::is_used_by(source)),
         generator(in, options.generation) {
     opening = {{"messages", Json::array()}, {"add_generation_prompt", true}};
     if (const auto bos = tokenizer.bos()) opening["bos_token"] = tokenizer.piece(*bos);
@@ -59,12 +60,15 @@ struct Chat::State {
   Session& session;
   const Tokenizer& tokenizer;
   ChatTemplate layout;
+  bool uses_harmony;
   Generator generator;
   Json opening;    ///< the template's variables before the first turn
   Json variables;  ///< and now
 };
 
-Chat::Chat(Session& session, const ChatOptions& options) : state_(std::make_unique<State>(session, options)) {}
+Chat::Chat(Session& session, const ChatOptions& options)
+    : state_(std::make_unique<State>(session, options,
+                                     template_source(session.model().parts().file.metadata(), options))) {}
 Chat::Chat(Chat&&) noexcept = default;
 Chat::~Chat() = default;
 
@@ -72,9 +76,11 @@ Reply Chat::say(std::string_view message, const TextSink& sink) {
   Json variables = state_->variables;
   state_->add_message(variables, "user", message);
   const std::vector<Token> prompt = state_->prompt(variables);
-  Reply reply = state_->generator.run({prompt, state_->tokens_before_reply(variables, prompt), true}, sink);
+  HarmonyReader harmony;
+  Reply reply = state_->generator.run(
+      {prompt, state_->tokens_before_reply(variables, prompt), true, state_->uses_harmony ? &harmony : nullptr}, sink);
   if (reply.ending == Ending::kStopped && reply.text.empty()) return reply;
-  state_->add_message(variables, "assistant", reply.text);
+  state_->add_message(variables, "assistant", state_->uses_harmony ? harmony.answer() : reply.text);
   state_->variables = std::move(variables);
   return reply;
 }

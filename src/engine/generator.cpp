@@ -29,7 +29,7 @@ Reply Generator::run(const Prompt& prompt, const TextSink& sink) {
   Stopwatch stopwatch;
   const std::span<float> logits = read_prompt(prompt, reply, any_sink);
   reply.prompt_seconds = stopwatch.lap();
-  if (!logits.empty()) reply.ending = write(logits, prompt.opens_text, reply, any_sink);
+  if (!logits.empty()) reply.ending = write(logits, prompt, reply, any_sink);
   reply.generation_seconds = stopwatch.lap();
   return reply;
 }
@@ -51,7 +51,7 @@ std::span<float> Generator::read_prompt(const Prompt& prompt, Reply& reply, cons
   }
 }
 
-Ending Generator::write(std::span<float> logits, bool opens_text, Reply& reply, const TextSink& sink) {
+Ending Generator::write(std::span<float> logits, const Prompt& prompt, Reply& reply, const TextSink& sink) {
   const Tokenizer& tokenizer = session_.model().parts().tokenizer;
   Utf8Stream characters;
   const auto emit = [&](const std::string& text) {
@@ -70,7 +70,8 @@ Ending Generator::write(std::span<float> logits, bool opens_text, Reply& reply, 
     if (tokenizer.ends_generation(token)) return end(Ending::kEndOfText);
 
     std::string_view piece = tokenizer.is_control(token) ? "" : tokenizer.piece(token);
-    if (opens_text && reply.generated_tokens == 1 && tokenizer.adds_space_prefix() && piece.starts_with(' '))
+    if (prompt.harmony != nullptr) piece = prompt.harmony->push(tokenizer.piece(token), tokenizer.is_control(token));
+    if (prompt.opens_text && reply.generated_tokens == 1 && tokenizer.adds_space_prefix() && piece.starts_with(' '))
       piece.remove_prefix(1);
     if (!emit(characters.push(piece))) return Ending::kStopped;
     if (reply.generated_tokens == max_tokens_) return end(Ending::kTokenLimit);

@@ -2,6 +2,7 @@
 
 #include "engine/sampler.h"
 #include "quern/generation.h"
+#include "text/harmony.h"
 
 namespace quern {
 
@@ -14,6 +15,7 @@ class Generator {
     std::span<const Token> tokens;
     size_t lasting;   ///< how many of them the next prompt will probably begin with, which is where a checkpoint goes
     bool opens_text;  ///< drops the space that SentencePiece puts before a first word
+    HarmonyReader* harmony = nullptr;  ///< for a reply in that format
   };
 
   /// Reads only the part of the prompt that differs from the session's tokens.
@@ -22,7 +24,7 @@ class Generator {
  private:
   /// The logits that follow the prompt, or none if the sink stopped it.
   std::span<float> read_prompt(const Prompt& prompt, Reply& reply, const TextSink& sink);
-  Ending write(std::span<float> logits, bool opens_text, Reply& reply, const TextSink& sink);
+  Ending write(std::span<float> logits, const Prompt& prompt, Reply& reply, const TextSink& sink);
 
   Session& session_;
   Sampler sampler_;

@@ -73,6 +73,29 @@ TEST_F(ChatTest, KeepsAStoppedReplyAndForgetsATurnThatNeverBegan) {
   EXPECT_EQ(transcript(session), "[user\n1]\n[assistant\nab]\n[user\n4]\n[assistant\nabc");
 }
 
+TEST_F(ChatTest, ShowsHarmonysReasoningAndRemembersOnlyItsAnswer) {
+  MetadataValue::Strings texts = tiny.metadata.strings("tokenizer.ggml.tokens");
+  std::map<Token, Token> next{{token('\n'), token('A')}};
+  Token latest = token('A');
+  for (const char* text : {"<|channel|>analysis", "<|message|>", "Hmm", "<|end|>", "<|start|>", "<|channel|>final",
+                           "<|message|>", "Yes"}) {
+    texts[latest] = text;
+    next[latest] = latest + 1;
+    ++latest;
+  }
+  next[latest - 1] = TinyModel::kEnd;
+  texts[latest] = "<|return|>";
+  texts[latest + 1] = "<|call|>";
+  tiny.metadata.set("tokenizer.ggml.tokens", MetadataValue::array(texts));
+  tiny.script(next);
+  Session session = start();
+  Chat chat(session,
+            {.chat_template = "{# <|channel|> #}{% for m in messages %}{{ m.content }};{% endfor %}{{ '\\n' }}"});
+  EXPECT_EQ(chat.say("1").text, "<think>\nHmm\n</think>\n\nYes");
+  chat.say("2");
+  EXPECT_THAT(transcript(session), testing::StartsWith("1;Yes;2;\n"));
+}
+
 TEST_F(ChatTest, CompletionSaysWhyItEnded) {
   Session session = start(8);
   EXPECT_EQ(complete(session, "a", {}).text, "bc");

@@ -1,0 +1,82 @@
+#!/usr/bin/env python3
+"""Run `quern sweep-bench` and ik_llama.cpp's llama-sweep-bench in turns, row by row, and print their ratios.
+
+A sweep takes minutes, in which a shared machine's speed drifts. So all programs are started at once, each writing to a
+pipe that holds one write, and a program runs only while its pipe is being emptied. Each table is also saved, for
+`quern sweep-bench --plot`. Linux only.
+"""
+
+import argparse
+import fcntl
+import os
+import re
+import select
+import subprocess
+import sys
+import time
+from pathlib import Path
+from statistics import median
+
+ROW = re.compile(r"^\| *\d+ \| *\d+ \| *(\d+) \| *[\d.]+ \| *([\d.]+) \| *[\d.]+ \| *([\d.]+) \|", re.MULTILINE)
+
+
+class Sweep:
+    def __init__(self, name: str, command: list[str]) -> None:
+        self.name = name
+        self.output = ""
+        self.pipe, inlet = os.pipe2(os.O_DIRECT | os.O_CLOEXEC)
+        fcntl.fcntl(inlet, fcntl.F_SETPIPE_SZ, select.PIPE_BUF)
+        self.process = subprocess.Popen(command, stdout=inlet, stderr=inlet)
+        os.close(inlet)
+
+    def rows(self) -> dict[int, tuple[float, float]]:
+        """Prompt and generation speed by depth."""
+        return {int(depth): (float(pp), float(tg)) for depth, pp, tg in ROW.findall(self.output)}
+
+    def take_turn(self) -> bool:
+        """Takes one row, and waits until the program is held up again. Returns whether there may be more."""
+        before = len(self.rows())
+        while len(self.rows()) == before:
+            if not (written := os.read(self.pipe, select.PIPE_BUF)):
+                return False
+            self.output += written.decode(errors="replace")
+        time.sleep(0.05)
+        while self.process.poll() is None and "pipe_write" not in Path(f"/proc/{self.process.pid}/wchan").read_text():
+            time.sleep(0.05)
+        return True
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--quern", default="build/quern")
+    parser.add_argument("--ik", required=True, metavar="PATH", help="ik_llama.cpp's llama-sweep-bench")
+    parser.add_argument("--ik-flags", action="append", metavar="FLAGS", help="one setting; may be repeated")
+    parser.add_argument("--save", required=True, metavar="PREFIX", help="of the files for the tables")
+    parser.add_argument("flags", nargs="+", help="for all programs, after --")
+    args = parser.parse_args()
+
+    commands = {"quern": [args.quern, "sweep-bench"]}
+    commands |= {
+        f"ik{''.join(flags.split())}": [args.ik, *flags.split()] for flags in args.ik_flags or ["", "-rtr -thp"]
+    }
+    sweeps = []
+    for name, command in commands.items():
+        sweeps.append(Sweep(name, [*command, *args.flags]))
+        sweeps[-1].take_turn()
+    running = sweeps
+    while running := [sweep for sweep in running if sweep.take_turn()]:
+        for sweep in sweeps:
+            Path(f"{args.save}{sweep.name}.log").write_text(sweep.output)
+    for sweep in sweeps:
+        if sweep.process.wait():
+            sys.exit(f"{sweep.name} failed: {sweep.output[-500:]}")
+
+    ours, *peers = (sweep.rows() for sweep in sweeps)
+    print("| Test | Least ratio | Median | Most |\n| --- | ---: | ---: | ---: |")
+    for column, test in enumerate(("prompt", "generation")):
+        ratios = [speeds[column] / max(peer[depth][column] for peer in peers) for depth, speeds in ours.items()]
+        print(f"| {test} | {min(ratios):.2f}x | {median(ratios):.2f}x | {max(ratios):.2f}x |")
+
+
+if __name__ == "__main__":
+    main()
