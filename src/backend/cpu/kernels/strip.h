@@ -8,9 +8,11 @@ constexpr int kStripVectors = 2;
 constexpr int kStripRows = kStripVectors * kLanes;
 
 /// Heads a loop over the accumulators of a tile of `Rows` input rows, unrolled so that they can be registers.
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names to declare.
 #define QUERN_EACH_OF_TILE(row, vector)               \
   QUERN_UNROLLED_FOR (int row = 0; row < Rows; ++row) \
-    QUERN_UNROLLED_FOR (int vector = 0; vector < kStripVectors; ++vector)  // NOLINT
+    QUERN_UNROLLED_FOR (int vector = 0; vector < kStripVectors; ++vector)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /// For a kernel that streams weights from memory to call every few lines. It starts the hardware's prefetcher on the
 /// next page, and leaves the rest to that: asking for every line was 9% slower on Zen 4.
