@@ -18,6 +18,23 @@ from pathlib import Path
 from statistics import median
 
 ROW = re.compile(r"^\| *\d+ \| *\d+ \| *(\d+) \| *[\d.]+ \| *([\d.]+) \| *[\d.]+ \| *([\d.]+) \|", re.MULTILINE)
+BAND = 4096  # of depths
+
+Rows = dict[int, tuple[float, float]]  # prompt and generation speed by depth
+
+
+def rows_in(output: str) -> Rows:
+    return {int(depth): (float(pp), float(tg)) for depth, pp, tg in ROW.findall(output)}
+
+
+def print_ratios(ours: Rows, *peers: Rows) -> None:
+    """For each band of depths, the median of the rows' ratios to the fastest peer, and their range."""
+    print("| Depth | Prompt | Generation |\n| ---: | ---: | ---: |")
+    for first in range(0, max(ours) + 1, BAND):
+        depths = [depth for depth in ours if first <= depth < first + BAND]
+        columns = [[ours[depth][i] / max(peer[depth][i] for peer in peers) for depth in depths] for i in (0, 1)]
+        cells = [f"{median(ratios):.2f}x ({min(ratios):.2f} to {max(ratios):.2f})" for ratios in columns if ratios]
+        print(f"| {first} | {' | '.join(cells)} |")
 
 
 class Sweep:
@@ -29,14 +46,10 @@ class Sweep:
         self.process = subprocess.Popen(command, stdout=inlet, stderr=inlet)
         os.close(inlet)
 
-    def rows(self) -> dict[int, tuple[float, float]]:
-        """Prompt and generation speed by depth."""
-        return {int(depth): (float(pp), float(tg)) for depth, pp, tg in ROW.findall(self.output)}
-
     def take_turn(self) -> bool:
         """Takes one row, and waits until the program is held up again. Returns whether there may be more."""
-        before = len(self.rows())
-        while len(self.rows()) == before:
+        before = len(rows_in(self.output))
+        while len(rows_in(self.output)) == before:
             if not (written := os.read(self.pipe, select.PIPE_BUF)):
                 return False
             self.output += written.decode(errors="replace")
@@ -71,11 +84,7 @@ def main() -> None:
         if sweep.process.wait():
             sys.exit(f"{sweep.name} failed: {sweep.output[-500:]}")
 
-    ours, *peers = (sweep.rows() for sweep in sweeps)
-    print("| Test | Least ratio | Median | Most |\n| --- | ---: | ---: | ---: |")
-    for column, test in enumerate(("prompt", "generation")):
-        ratios = [speeds[column] / max(peer[depth][column] for peer in peers) for depth, speeds in ours.items()]
-        print(f"| {test} | {min(ratios):.2f}x | {median(ratios):.2f}x | {max(ratios):.2f}x |")
+    print_ratios(*(rows_in(sweep.output) for sweep in sweeps))
 
 
 if __name__ == "__main__":
