@@ -15,7 +15,7 @@ struct LevelBytes {
   static constexpr auto kLevels = Source.coding.levels;
   static constexpr bool kHasTable = !kLevels.empty();
 
-  static consteval int extreme(int sign) {
+  static constexpr int extreme(int sign) {
     int most = 0;
     for (const int8_t level : kLevels) most = sign * level > most ? sign * level : most;
     return most;
