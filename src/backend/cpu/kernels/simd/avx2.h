@@ -33,8 +33,9 @@ QUERN_INLINE U32 look_up(const ByteTable& table, U32 indices) {
   return as<U32>(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(load<__m128i>(&table)), as<__m256i>(indices)));
 }
 
-QUERN_INLINE U32 gather(const uint32_t* table, U32 indices) {
-  return as<U32>(_mm256_i32gather_epi32(reinterpret_cast<const int*>(table), as<__m256i>(indices), 4));
+/// Not by vpgatherdd, which is microcode on many CPUs of this tier, and which qemu 7 gets wrong for indices in ymm4.
+QUERN_INLINE U32 gather(const uint32_t* table, U32 i) {
+  return U32{table[i[0]], table[i[1]], table[i[2]], table[i[3]], table[i[4]], table[i[5]], table[i[6]], table[i[7]]};
 }
 
 QUERN_INLINE I16Pairs multiply_pairs(U32 codes, I32 inputs) {
