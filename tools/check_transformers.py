@@ -155,7 +155,7 @@ def main() -> int:
     parser.add_argument("quern")
     parser.add_argument("model", help="the real model's name on the hub; its tokenizer must add no BOS")
     args = parser.parse_args()
-    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call, unused-ignore]
     real = Path(snapshot_download(args.model, allow_patterns=["*.json", "*.jinja", "model*.safetensors"]))
     with tempfile.TemporaryDirectory() as temporary:
         scratch = Path(temporary)
