@@ -127,4 +127,12 @@ float largest_weight(const Format& format) {
   return kLargestHalf;
 }
 
+std::optional<float> first_misfit(const Format& format, std::span<const float> weights) {
+  const float largest = largest_weight(format);
+  for (const float weight : weights) {
+    if (std::isnan(weight) || std::abs(weight) > largest) return weight;
+  }
+  return std::nullopt;
+}
+
 }  // namespace quern

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "quant/formats.h"
@@ -13,5 +14,8 @@ void encode(const Format& format, std::span<const float> weights, uint8_t* out);
 
 /// The magnitude up to which encode() stores weights without overflow.
 float largest_weight(const Format& format);
+
+/// The first of `weights` that is too large for encode(), or not a number.
+std::optional<float> first_misfit(const Format& format, std::span<const float> weights);
 
 }  // namespace quern

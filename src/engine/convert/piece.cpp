@@ -50,12 +50,10 @@ void reorder_columns(const Piece& piece, std::vector<float>& weights) {
 }
 
 void check_range(std::span<const float> weights, const std::string& name, const Format& format) {
-  const float largest = largest_weight(format);
-  for (const float weight : weights) {
-    if (std::abs(weight) <= largest) continue;
-    if (!std::isfinite(weight)) fail("tensor ", name, " holds ", weight, ": the weights are damaged");
-    fail("tensor ", name, " holds ", weight, ", which overflows ", format.name, ": convert to BF16");
-  }
+  const std::optional<float> weight = first_misfit(format, weights);
+  if (!weight) return;
+  if (!std::isfinite(*weight)) fail("tensor ", name, " holds ", *weight, ": the weights are damaged");
+  fail("tensor ", name, " holds ", *weight, ", which overflows ", format.name, ": convert to BF16");
 }
 
 std::vector<uint8_t> encode_floats(const Piece& piece, const Rows& rows, const Format& format) {

@@ -1,7 +1,6 @@
 #include "quern/quantize.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/arithmetic.h"
 #include "base/cores.h"
@@ -29,7 +28,6 @@ class Recoder {
   /// The result lasts until the next call.
   std::span<const uint8_t> recode(const Tensor& source, const uint8_t* stored, int64_t count, const Format& target) {
     bytes_.resize(target.bytes(count));
-    const float largest = largest_weight(target);
     std::atomic<float> misfit = 0;
     pool_.run([&](ThreadPool::Worker& worker) {
       std::array<float, kTaskWeights> buffer;
@@ -37,11 +35,10 @@ class Recoder {
         const int64_t first = task * kTaskWeights;
         const std::span<float> weights = std::span(buffer).first(std::min(kTaskWeights, count - first));
         decode(*source.format, stored + source.format->bytes(first), weights);
-        const auto found = std::ranges::find_if_not(weights, [&](float weight) { return std::abs(weight) <= largest; });
-        if (found == weights.end()) {
-          encode(target, weights, &bytes_[target.bytes(first)]);
-        } else {
+        if (const std::optional<float> found = first_misfit(target, weights)) {
           misfit = *found;
+        } else {
+          encode(target, weights, &bytes_[target.bytes(first)]);
         }
       });
     });
