@@ -4,7 +4,7 @@ MODEL ?= Qwen/Qwen3-0.6B Qwen/Qwen2.5-0.5B-Instruct HuggingFaceTB/SmolLM2-135M-I
 JOBS ?= $(shell nproc)
 
 BUILD_PACKAGES := g++ cmake ninja-build pkg-config ca-certificates libcli11-dev libcurl4-openssl-dev libedit-dev \
-                  libfmt-dev libpcre2-dev libutf8proc-dev nlohmann-json3-dev
+                  libfmt-dev libhwloc-dev libpcre2-dev libutf8proc-dev nlohmann-json3-dev
 TEST_PACKAGES := libgtest-dev libgmock-dev python3
 CHECK_PACKAGES := git clang-format clang-tidy python3-venv qemu-user
 VENV := build/venv

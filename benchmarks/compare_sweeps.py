@@ -59,6 +59,22 @@ class Sweep:
         return True
 
 
+def sweep_in_turns(commands: dict[str, list[str]], prefix: str) -> list[Rows]:
+    """Saves each program's output under `prefix` and its name."""
+    sweeps = []
+    for name, command in commands.items():
+        sweeps.append(Sweep(name, command))
+        sweeps[-1].take_turn()
+    running = sweeps
+    while running := [sweep for sweep in running if sweep.take_turn()]:
+        for sweep in sweeps:
+            Path(f"{prefix}{sweep.name}.log").write_text(sweep.output)
+    for sweep in sweeps:
+        if sweep.process.wait():
+            sys.exit(f"{sweep.name} failed: {sweep.output[-500:]}")
+    return [rows_in(sweep.output) for sweep in sweeps]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--quern", default="build/quern")
@@ -72,19 +88,7 @@ def main() -> None:
     commands |= {
         f"ik{''.join(flags.split())}": [args.ik, *flags.split()] for flags in args.ik_flags or ["", "-rtr -thp"]
     }
-    sweeps = []
-    for name, command in commands.items():
-        sweeps.append(Sweep(name, [*command, *args.flags]))
-        sweeps[-1].take_turn()
-    running = sweeps
-    while running := [sweep for sweep in running if sweep.take_turn()]:
-        for sweep in sweeps:
-            Path(f"{args.save}{sweep.name}.log").write_text(sweep.output)
-    for sweep in sweeps:
-        if sweep.process.wait():
-            sys.exit(f"{sweep.name} failed: {sweep.output[-500:]}")
-
-    print_ratios(*(rows_in(sweep.output) for sweep in sweeps))
+    print_ratios(*sweep_in_turns({name: command + args.flags for name, command in commands.items()}, args.save))
 
 
 if __name__ == "__main__":

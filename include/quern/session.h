@@ -5,19 +5,28 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "quern/model.h"
+#include "quern/profile.h"
 
 namespace quern {
 
+namespace cpu {
+struct Processor;
+}
+
 struct SessionOptions {
   int context = 0;               ///< the most tokens in a sequence; 0 for as many as the model was trained on
-  int micro_batch = 512;         ///< the most tokens in one pass through the model
+  int micro_batch = 0;           ///< the most tokens in one pass through the model; 0 for 512, or 2048 with experts
   int threads = 0;               ///< 0 for the physical cores that the process may use
   int sequences = 1;             ///< how many texts it holds at once, numbered from 0
   std::string key_type = "f16";  ///< what the cache stores: f16, bf16 or q8_0
   std::string value_type = "f16";
   int checkpoint_mebibytes = 1024;  ///< the most memory for all checkpoints together
+  /// The most memory to take; 0 for what is available. Weights that do not fit are read from the file as they are used.
+  int memory_mebibytes = 0;
+  int batch_limit = 0;  ///< if not 0, it lowers micro_batch
 };
 
 struct MemoryNeed {
@@ -75,6 +84,17 @@ class Session {
 
   /// Forgets at least all tokens after the first `length`. tokens() tells what is left.
   void rewind(int length, int sequence = 0);
+
+  /// Whether to time every op, which slows small models a little.
+  void set_profiling(bool is_on);
+  /// What the timed ops have cost since the last call, in the order of first use.
+  std::vector<OpProfile> take_profile();
+
+  /// Takes a fraction of a second, and from the first call on, 512 MiB or more.
+  MachineLimits measure_limits();
+
+  /// For the engine's own use.
+  cpu::Processor& processor();
 
  private:
   struct State;

@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/descriptor.h"
 #include "base/error.h"
 
@@ -33,9 +35,18 @@ Mapping Mapping::zeroed(size_t size) {
 
 void Mapping::Unmap::operator()(void* address) const { munmap(address, size); }
 
-void release_file_pages(std::span<const uint8_t> bytes) {
-  const size_t lead = reinterpret_cast<uintptr_t>(bytes.data()) % sysconf(_SC_PAGESIZE);
-  madvise(const_cast<uint8_t*>(bytes.data()) - lead, bytes.size() + lead, MADV_DONTNEED);
+void release_pages(std::span<const uint8_t> bytes) {
+  const int64_t page = sysconf(_SC_PAGESIZE);
+  const int64_t lead = -reinterpret_cast<intptr_t>(bytes.data()) & (page - 1);
+  const int64_t size = (std::ssize(bytes) - lead) / page * page;
+  if (size > 0) madvise(const_cast<uint8_t*>(bytes.data()) + lead, size, MADV_DONTNEED);
+}
+
+void request_pages(std::span<const uint8_t> bytes) {
+  constexpr int64_t kRequestBytes = 1 << 20;  // Linux cuts a request to about what the disk takes at once.
+  const int64_t lead = reinterpret_cast<intptr_t>(bytes.data()) % sysconf(_SC_PAGESIZE);
+  for (int64_t at = -lead; at < std::ssize(bytes); at += kRequestBytes)
+    madvise(const_cast<uint8_t*>(bytes.data()) + at, std::min(kRequestBytes, std::ssize(bytes) - at), MADV_WILLNEED);
 }
 
 }  // namespace quern

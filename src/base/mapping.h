@@ -37,7 +37,11 @@ class Mapping {
   std::unique_ptr<void, Unmap> pages_{nullptr, Unmap{0}};
 };
 
-/// Takes part of a mapped file out of this process's memory. It is read again if it is touched.
-void release_file_pages(std::span<const uint8_t> bytes);
+/// Takes the whole pages among some mapped bytes out of this process's memory. If they are touched again, a file's are
+/// read anew, and others are zeros.
+void release_pages(std::span<const uint8_t> bytes);
+
+/// Starts reading part of a mapped file from its disk.
+void request_pages(std::span<const uint8_t> bytes);
 
 }  // namespace quern

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <condition_variable>
 #include <cstdint>
@@ -23,6 +24,7 @@ class ThreadPool {
     template <class Task>
     void for_each(int64_t count, const Task& task) {
       const int threads = pool_.size();
+      most_tasks = std::max(most_tasks, count);
       for (int distance = 0; distance < threads; distance = distance == 0 ? 1 : 2 * distance) {
         const int owner = (index_ + distance) % threads;
         const int64_t first = count * owner / threads;
@@ -35,6 +37,8 @@ class ThreadPool {
       }
       finish_phase();
     }
+
+    int64_t most_tasks = 0;  ///< in any call of for_each(), for profiles
 
    private:
     friend class ThreadPool;

@@ -1,7 +1,5 @@
 #include "cli/shared_flags.h"
 
-#include <algorithm>
-
 #include "base/error.h"
 #include "cli/progress_bar.h"
 #include "cli/text_input.h"
@@ -23,21 +21,20 @@ std::filesystem::path ModelFlags::path() const {
   return path_.empty() ? fetch(hub_, ProgressBar().callback()) : std::filesystem::path(path_);
 }
 
-SessionFlags::SessionFlags(Flags& flags, int default_context) : options_{.context = default_context} {
+SessionFlags::SessionFlags(Flags& flags, int default_context, int default_micro_batch)
+    : options_{.context = default_context, .micro_batch = default_micro_batch} {
   flags.section("Running");
   flags.add("-c,--ctx-size", "N", &options_.context,
             concat("tokens of context; 0 for as many as the model has (default: ", default_context, ")"));
   flags.add("-t,--threads", "N", &options_.threads, "threads (default: the physical cores that the process may use)");
-  flags.add("-ub,--ubatch-size", "N", &options_.micro_batch,
-            concat("the most tokens in one pass (default: ", options_.micro_batch, ")"));
-  flags.add("-b,--batch-size", "N", &batch_, "a further limit on the tokens in one pass");
+  flags.add("-ub,--ubatch-size", "N", &options_.micro_batch, micro_batch_help(default_micro_batch));
+  flags.add("-b,--batch-size", "N", &options_.batch_limit, "a further limit on the tokens in one pass");
   add_cache_flags(flags, options_);
   accept_tuning_flags(flags);
 }
 
 SessionOptions SessionFlags::options() const {
   SessionOptions options = options_;
-  if (batch_ != 0) options.micro_batch = std::min(options.micro_batch, batch_);
   options.threads = threads_or_default(options.threads);
   return options;
 }
@@ -51,6 +48,11 @@ PromptFlags::PromptFlags(Flags& flags) {
 }
 
 std::string PromptFlags::argument(const std::string& text) const { return keeps_escapes ? text : unescape(text); }
+
+std::string micro_batch_help(int default_micro_batch) {
+  return concat("the most tokens in one pass (default: ",
+                default_micro_batch == 0 ? "512, or 2048 with experts" : std::to_string(default_micro_batch), ")");
+}
 
 void add_cache_flags(Flags& flags, SessionOptions& options) {
   const std::vector<std::string> types{"f16", "bf16", "q8_0"};

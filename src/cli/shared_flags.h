@@ -26,13 +26,12 @@ class ModelFlags {
 
 class SessionFlags {
  public:
-  SessionFlags(Flags& flags, int default_context);
+  SessionFlags(Flags& flags, int default_context, int default_micro_batch = 0);
 
   SessionOptions options() const;
 
  private:
   SessionOptions options_;
-  int batch_ = 0;
 };
 
 /// The prompt as -p or -f give it.
@@ -54,5 +53,7 @@ void accept_tuning_flags(Flags& flags);
 
 /// As llama.cpp reads -t: anything below 1 asks for the default.
 inline int threads_or_default(int threads) { return threads < 1 ? 0 : threads; }
+
+std::string micro_batch_help(int default_micro_batch);
 
 }  // namespace quern::cli

@@ -9,9 +9,17 @@
 #include "text/utf8.h"
 
 namespace quern {
+namespace {
+
+/// Enough for nearly every reply, so that a token allocates nothing. Untouched memory takes up no room.
+constexpr size_t kReservedTextBytes = 256 << 10;
+
+}  // namespace
 
 Generator::Generator(Session& session, const GenerationOptions& options)
-    : session_(session), sampler_(options.sampling), max_tokens_(options.max_tokens) {
+    : session_(session),
+      sampler_(options.sampling, session.options().context, session.processor()),
+      max_tokens_(options.max_tokens) {
   const Tokenizer& tokenizer = session.model().parts().tokenizer;
   for (Token token = 0; options.ignore_eos && token < tokenizer.size(); ++token) {
     if (tokenizer.ends_generation(token)) banned_.push_back(token);
@@ -31,6 +39,7 @@ Reply Generator::run(const Prompt& prompt, const TextSink& sink) {
   reply.prompt_seconds = stopwatch.lap();
   if (!logits.empty()) reply.ending = write(logits, prompt, reply, any_sink);
   reply.generation_seconds = stopwatch.lap();
+  reply.text.shrink_to_fit();
   return reply;
 }
 
@@ -54,7 +63,8 @@ std::span<float> Generator::read_prompt(const Prompt& prompt, Reply& reply, cons
 Ending Generator::write(std::span<float> logits, const Prompt& prompt, Reply& reply, const TextSink& sink) {
   const Tokenizer& tokenizer = session_.model().parts().tokenizer;
   Utf8Stream characters;
-  const auto emit = [&](const std::string& text) {
+  reply.text.reserve(kReservedTextBytes);
+  const auto emit = [&](std::string_view text) {
     reply.text += text;
     return sink(text);
   };

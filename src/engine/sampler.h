@@ -4,15 +4,17 @@
 #include <span>
 #include <vector>
 
+#include "backend/cpu/processor.h"
 #include "quern/sampling.h"
 #include "quern/vocabulary.h"
 
 namespace quern {
 
+/// The processor's threads sum up the logits in blocks, so that only a few blocks need a closer look.
 class Sampler {
  public:
-  /// Fails for a setting that is out of its range.
-  explicit Sampler(const Sampling& settings);
+  /// Fails for a setting that is out of its range. Only the first pick allocates, while histories fit in `context`.
+  Sampler(const Sampling& settings, int context, cpu::Processor& processor);
 
   /// Picks the token that follows `history`, and may change the logits. Fails if one is NaN.
   Token pick(std::span<float> logits, std::span<const Token> history);
@@ -29,16 +31,22 @@ class Sampler {
   };
 
   void penalize(std::span<float> logits, std::span<const Token> history);
-  void keep_top_k(std::span<const float> logits, size_t k);
-  void keep_top_p_and_min_p(float highest);
-  Token draw(float highest);
+  float find_peaks(std::span<const float> logits);
+  double weigh_blocks(std::span<const float> logits, float highest, float temperature);
+  void gather(std::span<const float> logits, size_t first_block, size_t end_block, double lowest);
+  void gather_top_k(std::span<const float> logits, size_t k);
+  double lowest_kept(float highest, double total, size_t count) const;
+  void keep_top_p(float highest, double total);
+  size_t draw();
 
   Sampling settings_;
+  cpu::Processor& processor_;
   std::mt19937_64 random_;
   // These keep their memory from token to token.
+  std::vector<float> peaks_;
+  std::vector<double> weights_;  ///< of blocks or of candidates
   std::vector<Candidate> candidates_;
   std::vector<Token> recent_;
-  std::vector<double> running_weights_;
 };
 
 }  // namespace quern

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <deque>
+#include <optional>
 
 #include "backend/cpu/cpu_backend.h"
+#include "backend/cpu/limits.h"
 #include "base/error.h"
 #include "engine/model_parts.h"
 #include "engine/session_plan.h"
@@ -20,9 +22,10 @@ struct Session::State {
   State(Model from, const SessionOptions& wanted)
       : model(std::move(from)),
         plan(model, wanted),
-        backend(cpu::make_backend(model.parts().program, plan.capacity, tier, plan.options.threads)),
+        processor(cpu::chosen_tier(), plan.options.threads, plan.nodes),
+        backend(cpu::make_backend(model.parts().program, plan.capacity, processor)),
         store(*backend, plan.retention, plan.capacity) {
-    for (int i = 0; i < plan.options.sequences; ++i) sequences.emplace_back(store);
+    for (int i = 0; i < plan.options.sequences; ++i) sequences.emplace_back(store).reserve(plan.options.context);
   }
 
   Sequence& sequence(int index) {
@@ -51,12 +54,14 @@ struct Session::State {
 
   Model model;
   SessionPlan plan;
-  cpu::Tier tier = cpu::chosen_tier();
+  cpu::Processor processor;
   std::unique_ptr<Backend> backend;
   Store store;
   std::deque<Sequence> sequences;
   std::vector<Row> batch;
   int batch_outputs = 0;
+  std::vector<OpCost> costs{model.parts().program.ops.size()};
+  std::optional<cpu::LimitProbe> probe;
 };
 
 Session::Session(Model model, const SessionOptions& options)
@@ -66,7 +71,8 @@ Session::~Session() = default;
 
 const Model& Session::model() const { return state_->model; }
 const SessionOptions& Session::options() const { return state_->plan.options; }
-std::string_view Session::tier() const { return state_->tier.name; }
+std::string_view Session::tier() const { return state_->processor.tier.name; }
+cpu::Processor& Session::processor() { return state_->processor; }
 std::span<const Token> Session::tokens(int sequence) const { return state_->sequence(sequence).tokens(); }
 bool Session::needs_checkpoints() const {
   return state_->plan.retention.window > 0 || state_->plan.retention.is_recurrent;
@@ -106,6 +112,31 @@ std::span<float> Session::predict(std::span<const Token> tokens) {
   std::span<float> last;
   read(tokens, 1, [&last](std::span<float> logits) { last = logits; });
   return last;
+}
+
+void Session::set_profiling(bool is_on) { state_->backend->costs = is_on ? state_->costs : std::span<OpCost>(); }
+
+std::vector<OpProfile> Session::take_profile() {
+  std::vector<OpProfile> profile;
+  const std::span<OpCost> costs = state_->costs;
+  for (size_t op = 0; op < costs.size(); ++op) {
+    if (costs[op].calls == 0) continue;
+    const std::string name = describe(model().parts().program.ops[op]);
+    auto entry = std::ranges::find(profile, name, &OpProfile::name);
+    if (entry == profile.end()) entry = profile.insert(entry, {name});
+    entry->calls += costs[op].calls;
+    entry->seconds += costs[op].seconds;
+    entry->bytes += costs[op].work.bytes;
+    entry->operations += costs[op].work.operations;
+    entry->pieces += costs[op].pieces;
+    costs[op] = {};
+  }
+  return profile;
+}
+
+MachineLimits Session::measure_limits() {
+  if (!state_->probe) state_->probe.emplace(state_->processor);
+  return {state_->probe->bytes_per_second(), state_->probe->operations_per_second()};
 }
 
 }  // namespace quern

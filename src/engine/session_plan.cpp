@@ -4,16 +4,19 @@
 
 #include <algorithm>
 
-#include "base/cores.h"
+#include "base/allowance.h"
 #include "base/error.h"
 #include "engine/model_parts.h"
+#include "engine/topology.h"
 
 namespace quern {
 namespace {
 
 constexpr int kMaxContext = 1 << 24;
 constexpr int kMaxMicroBatch = 1 << 16;
-constexpr int kMaxThreads = 1024;
+constexpr int kDenseMicroBatch = 512;
+/// Each expert sees only a small share of the rows, and needs dozens to pay for reading its weights.
+constexpr int kExpertsMicroBatch = 2048;
 constexpr int kMaxSequences = 1024;
 /// For each sequence. A chat needs only its latest, unless its template rewrites older turns.
 constexpr int kMaxCheckpoints = 4;
@@ -23,18 +26,30 @@ int within(int limit, int value, const char* name) {
   return value;
 }
 
-SessionOptions settle(const ModelInfo& model, SessionOptions options) {
-  options.context =
-      within(kMaxContext, options.context == 0 ? std::min(model.trained_context, kMaxContext) : options.context,
-             "the context");
+SessionOptions settle(const Model& model, SessionOptions options) {
+  if (options.context == 0) options.context = std::min(model.info().trained_context, kMaxContext);
+  if (options.micro_batch == 0) {
+    const auto is_experts = [](const Op& op) { return std::holds_alternative<Experts>(op); };
+    options.micro_batch =
+        std::ranges::any_of(model.parts().program.ops, is_experts) ? kExpertsMicroBatch : kDenseMicroBatch;
+  }
+  if (options.batch_limit != 0) options.micro_batch = std::min(options.micro_batch, options.batch_limit);
+  options.context = within(kMaxContext, options.context, "the context");
   options.sequences = within(kMaxSequences, options.sequences, "the number of sequences");
   options.micro_batch = std::min<int64_t>(int64_t{options.context} * options.sequences,
                                           within(kMaxMicroBatch, options.micro_batch, "the batch size"));
-  options.threads =
-      within(kMaxThreads, options.threads == 0 ? usable_cores() : options.threads, "the number of threads");
+  if (options.memory_mebibytes < 0) fail("the memory cannot be ", options.memory_mebibytes, " MiB");
   if (options.checkpoint_mebibytes < 0)
     fail("the memory for checkpoints cannot be ", options.checkpoint_mebibytes, " MiB");
   return options;
+}
+
+/// Leaves some for the rest of the process, and for the pages of a file that is being read.
+int64_t memory_to_take(const SessionOptions& options) {
+  constexpr int64_t kLeastSpare = 128 << 20;
+  if (options.memory_mebibytes > 0) return int64_t{options.memory_mebibytes} << 20;
+  const int64_t available = available_memory().value_or(INT64_MAX);
+  return available - kLeastSpare - available / 64;
 }
 
 const Format* cache_format(const std::string& name) {
@@ -63,12 +78,16 @@ int64_t checkpoint_bytes(const Program& program, Retention retention, const Sess
 
 }  // namespace
 
-SessionPlan::SessionPlan(const Model& model, const SessionOptions& wanted) : options(settle(model.info(), wanted)) {
+SessionPlan::SessionPlan(const Model& model, const SessionOptions& wanted) : options(settle(model, wanted)) {
+  const Topology topology;
+  options.threads = topology.threads(options.threads);
+  nodes = topology.nodes_for(options.threads);
   const Program& program = model.parts().program;
   retention = {.window = program.window(), .is_recurrent = program.slot_bytes() > 0, .checkpoints = kMaxCheckpoints};
   while (checkpoint_bytes(program, retention, options) > int64_t{options.checkpoint_mebibytes} << 20)
     --retention.checkpoints;
   capacity = capacity_for(retention, options);
+  capacity.memory = memory_to_take(options);
 }
 
 MemoryNeed memory_need(const Model& model, const SessionOptions& options) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/nodes.h"
 #include "quern/session.h"
 #include "state/sequence.h"
 
@@ -12,6 +13,7 @@ struct SessionPlan {
   SessionOptions options;
   Retention retention;
   Capacity capacity;
+  Nodes nodes;
 };
 
 }  // namespace quern

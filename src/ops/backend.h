@@ -38,6 +38,34 @@ struct Capacity {
   int window_pages = 0;
   int slots = 1;
   CacheFormats formats;
+  /// The bytes that it may take in all. Weights that do not fit beside the cache are read from their file instead.
+  int64_t memory = INT64_MAX;
+};
+
+/// What an op must read and compute, however it is run. A multiplication and an addition are two operations.
+struct Work {
+  int64_t bytes = 0;
+  int64_t operations = 0;
+
+  void operator+=(const Work& more) {
+    bytes += more.bytes;
+    operations += more.operations;
+  }
+};
+
+/// Summed over some runs of an op.
+struct OpCost {
+  int64_t calls = 0;
+  double seconds = 0;
+  Work work;
+  int64_t pieces = 0;  ///< that its work was cut into for the threads
+
+  void operator+=(const OpCost& more) {
+    calls += more.calls;
+    seconds += more.seconds;
+    work += more.work;
+    pieces += more.pieces;
+  }
 };
 
 /// Runs one Program, and holds its weights and cache.
@@ -49,6 +77,9 @@ class Backend {
   virtual std::span<float> run(Batch batch) = 0;
 
   virtual void copy_slot(int from, int to) = 0;
+
+  /// None, or one for each op of the program, which every run adds to.
+  std::span<OpCost> costs;
 };
 
 }  // namespace quern

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/arithmetic.h"
+#include "base/error.h"
 
 namespace quern {
 
@@ -34,12 +35,12 @@ int64_t Program::slot_bytes() const {
   return kF32.bytes(floats);
 }
 
-std::vector<std::vector<const Tensor*>> Program::matrix_groups() const {
-  std::vector<std::vector<const Tensor*>> groups;
+std::vector<MatrixGroup> Program::matrix_groups() const {
+  std::vector<MatrixGroup> groups;
   std::set<const Tensor*> seen;
-  const auto add = [&](std::vector<const Tensor*> group) {
+  const auto add = [&](std::vector<const Tensor*> group, bool is_expert = false) {
     std::erase_if(group, [&](const Tensor* matrix) { return !seen.insert(matrix).second; });
-    if (!group.empty()) groups.push_back(std::move(group));
+    if (!group.empty()) groups.push_back({std::move(group), is_expert});
   };
   for (const Op& op : ops) {
     if (const auto* matmul = std::get_if<Matmul>(&op)) {
@@ -47,11 +48,34 @@ std::vector<std::vector<const Tensor*>> Program::matrix_groups() const {
     } else if (const auto* gated = std::get_if<GatedMatmul>(&op)) {
       add({gated->gate.weights, gated->up.weights});
     } else if (const auto* experts = std::get_if<Experts>(&op)) {
-      for (const Experts::Expert& expert : experts->experts) add({expert.gate.weights, expert.up.weights});
-      for (const Experts::Expert& expert : experts->experts) add({expert.down.weights});
+      for (const Experts::Expert& expert : experts->experts) add({expert.gate.weights, expert.up.weights}, true);
+      for (const Experts::Expert& expert : experts->experts) add({expert.down.weights}, true);
     }
   }
   return groups;
+}
+
+std::string describe(const Op& op) {
+  constexpr std::array<std::string_view, std::variant_size_v<Op>> kNames{
+      "embed", "normalize",   "gate",      "deinterleave", "matmul",     "gated matmul",    "experts",
+      "rope",  "cache store", "attention", "convolution",  "delta rule", "keep output rows"};
+  std::vector<const Tensor*> matrices;
+  if (const auto* matmul = std::get_if<Matmul>(&op)) {
+    for (const Matmul::Product& product : matmul->products) matrices.push_back(product.linear.weights);
+  } else if (const auto* gated = std::get_if<GatedMatmul>(&op)) {
+    matrices = {gated->gate.weights, gated->up.weights};
+  } else if (const auto* experts = std::get_if<Experts>(&op)) {
+    const Experts::Expert& expert = experts->experts.front();
+    matrices = {expert.gate.weights, expert.up.weights, expert.down.weights};
+  }
+  std::string text(kNames[op.index()]);
+  int64_t outputs = 0;
+  std::set<const Format*> named;
+  for (const Tensor* matrix : matrices) {
+    if (named.insert(matrix->format).second) text += concat(named.size() == 1 ? " " : "+", matrix->format->name);
+    if (!std::holds_alternative<Experts>(op) || outputs == 0) outputs += matrix->rows();
+  }
+  return matrices.empty() ? text : concat(text, " ", matrices.front()->columns(), "x", outputs);
 }
 
 }  // namespace quern

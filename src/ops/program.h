@@ -15,6 +15,12 @@ struct CacheLayer {
   int window = 0;  ///< if not 0, a row sees only this many positions, its own among them
 };
 
+/// Matrices whose rows are used in step, such as a gate and what it gates.
+struct MatrixGroup {
+  std::vector<const Tensor*> matrices;
+  bool is_expert;  ///< whether only some tokens use it
+};
+
 /// A model's forward pass, from tokens to logits. It points to weights that it does not own.
 struct Program {
   std::vector<Op> ops;  ///< with one KeepOutputRows among them
@@ -35,9 +41,11 @@ struct Program {
   /// The bytes of a sequence's recurrent state.
   int64_t slot_bytes() const;
 
-  /// Every matrix that an op multiplies by, once each, in the order of first use. Those whose rows are used in step,
-  /// such as a gate and what it gates, form one group.
-  std::vector<std::vector<const Tensor*>> matrix_groups() const;
+  /// Every matrix that an op multiplies by, once each, in the order of first use.
+  std::vector<MatrixGroup> matrix_groups() const;
 };
+
+/// The kind of op, with the types and shapes of its matrices.
+std::string describe(const Op& op);
 
 }  // namespace quern

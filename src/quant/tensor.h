@@ -16,7 +16,7 @@ struct Tensor {
   const Format* format = nullptr;
   std::vector<int64_t> shape;  ///< in GGUF's order: the row length first
   const uint8_t* data = nullptr;
-  bool in_mapped_file = false;  ///< whether release_file_pages() may be called on the bytes
+  bool in_mapped_file = false;  ///< whether release_pages() may be called on the bytes
 
   int64_t columns() const { return shape.front(); }
   int64_t rows() const { return std::accumulate(shape.begin() + 1, shape.end(), int64_t{1}, std::multiplies()); }

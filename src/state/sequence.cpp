@@ -24,6 +24,12 @@ Capacity Retention::capacity(int sequences, int context, int rows) const {
   };
 }
 
+void Sequence::reserve(int context) {
+  tokens_.reserve(context);
+  pages_.reserve(pages_for(context));
+  window_pages_.reserve(pages_for(context));
+}
+
 Sequence::~Sequence() {
   rewind(0);
   store_.slots.give_back(slot_);

@@ -44,6 +44,9 @@ class Sequence {
   Sequence& operator=(const Sequence&) = delete;
   ~Sequence();
 
+  /// So that growing to this many tokens allocates nothing.
+  void reserve(int context);
+
   std::span<const int32_t> tokens() const { return tokens_; }
   int size() const { return static_cast<int>(tokens_.size()); }
 

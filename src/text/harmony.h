@@ -12,6 +12,8 @@ namespace quern {
 /// It shows all but the final one between <think> tags, as other reasoning models write.
 class HarmonyReader {
  public:
+  HarmonyReader();
+
   static bool is_used_by(std::string_view chat_template) {
     return chat_template.find("<|channel|>") != std::string_view::npos;
   }

@@ -41,20 +41,26 @@ size_t utf8_character_length(std::string_view text) {
   return valid == needed ? valid : 0;
 }
 
-std::string Utf8Stream::push(std::string_view bytes) {
+Utf8Stream::Utf8Stream() {
+  constexpr size_t kLongToken = 1024;
+  tail_.reserve(kLongToken);
+  text_.reserve(kLongToken);
+}
+
+std::string_view Utf8Stream::push(std::string_view bytes) {
   tail_ += bytes;
-  std::string text;
+  text_.clear();
   std::string_view rest = tail_;
   while (!rest.empty()) {
     const auto [valid, needed] = character_start(rest);
     if (valid < needed && valid == rest.size()) break;
-    text += valid == needed ? rest.substr(0, valid) : kReplacement;
+    text_ += valid == needed ? rest.substr(0, valid) : kReplacement;
     rest.remove_prefix(std::max<size_t>(valid, 1));
   }
   tail_.erase(0, tail_.size() - rest.size());
-  return text;
+  return text_;
 }
 
-std::string Utf8Stream::finish() { return std::string(std::exchange(tail_, {}).empty() ? "" : kReplacement); }
+std::string_view Utf8Stream::finish() { return std::exchange(tail_, {}).empty() ? "" : kReplacement; }
 
 }  // namespace quern

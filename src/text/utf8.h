@@ -18,14 +18,17 @@ inline std::string_view utf8_first_unit(std::string_view text) {
 /// that breaks off, becomes one U+FFFD, wherever the parts are cut.
 class Utf8Stream {
  public:
-  /// Gives out whole characters, and holds back an incomplete tail.
-  std::string push(std::string_view bytes);
+  Utf8Stream();
+
+  /// Gives out whole characters, which last until the next call, and holds back an incomplete tail.
+  std::string_view push(std::string_view bytes);
 
   /// Gives U+FFFD if a tail is held back, and starts afresh.
-  std::string finish();
+  std::string_view finish();
 
  private:
   std::string tail_;
+  std::string text_;
 };
 
 }  // namespace quern

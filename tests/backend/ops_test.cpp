@@ -40,7 +40,8 @@ class OpsTest : public testing::TestWithParam<cpu::Tier> {
   }
 
   /// `output` for `rows` positions, which are read `batch` at a time. Pages that have left the window are used again.
-  std::vector<float> run(bool on_cpu, Buffer output, int rows, int batch, int threads = 3) const {
+  std::vector<float> run(bool on_cpu, Buffer output, int rows, int batch, int threads = 3, int nodes = 1,
+                         int64_t memory = INT64_MAX) const {
     Program whole = program;
     whole.ops.emplace_back(KeepOutputRows{{output}});
     whole.logits = output;
@@ -49,8 +50,10 @@ class OpsTest : public testing::TestWithParam<cpu::Tier> {
     std::iota(pages.rbegin(), pages.rend(), 0);
     std::vector<int> window_pages = pages;
     for (int& page : window_pages) page %= capacity.window_pages;
+    capacity.memory = memory;
+    cpu::Processor processor(GetParam(), threads, {nodes, [](int) {}, [](std::span<uint8_t>, int) {}});
     const auto backend =
-        on_cpu ? cpu::make_backend(whole, capacity, GetParam(), threads) : make_reference_backend(whole, formats);
+        on_cpu ? cpu::make_backend(whole, capacity, processor) : make_reference_backend(whole, formats);
     std::vector<float> results;
     for (int first = 0; first < rows; first += batch) {
       std::vector<Row> some;
@@ -61,7 +64,8 @@ class OpsTest : public testing::TestWithParam<cpu::Tier> {
     return results;
   }
 
-  /// Also expects the same bits for any thread count, and for any batch of up to 8 rows.
+  /// Also expects the same bits for any number of threads and nodes, with no room for weights, and for any batch of up
+  /// to 8 rows.
   void expect_like_reference(Buffer output, int rows, double tolerance, std::optional<double> prompt_tolerance = {}) {
     const std::vector<float> expected = run(false, output, rows, rows);
     const auto expect_near = [&](const std::vector<float>& got, double limit) {
@@ -73,6 +77,12 @@ class OpsTest : public testing::TestWithParam<cpu::Tier> {
     expect_near(one_by_one, tolerance);
     for (const int batch : {2, 3, 4, 8})
       EXPECT_TRUE(run(true, output, rows, batch, 1 + batch % 2) == one_by_one) << "in batches of " << batch;
+    const int few = std::min(rows, 9);
+    for (const auto& [threads, nodes, memory] : {std::tuple(17, 1, INT64_MAX), {4, 2, INT64_MAX}, {2, 1, 0}}) {
+      EXPECT_TRUE(std::ranges::equal(run(true, output, few, 8, threads, nodes, memory),
+                                     std::span(one_by_one).first(few * output.width)))
+          << threads << " threads";
+    }
     for (const int batch : {29, rows}) {
       const std::vector<float> prompt = run(true, output, rows, batch);
       EXPECT_TRUE(prompt == (prompt_tolerance ? run(true, output, rows, batch, 1) : one_by_one))
@@ -267,6 +277,11 @@ TEST_P(OpsTest, AttendsOverPagesAndSpans) {
   expect_like_reference(add_attention(2, {2, 128}), 70, kRounding, word_rounding(128));
   expect_like_reference(add_attention(7, {1, 20}), 270, kRounding, word_rounding(20));
   expect_like_reference(add_attention(4, {2, 16}), 530, kRounding, word_rounding(16));
+}
+
+TEST_P(OpsTest, AttendsAlikeWhenThreadsShareOutAGroupsHeads) {
+  const Buffer output = add_attention(6, {1, 80, 300}, 0, {3, -1, 0, 1, 2, 4});
+  for (const int batch : {7, 300}) EXPECT_TRUE(run(true, output, 600, batch, 17) == run(true, output, 600, batch, 1));
 }
 
 TEST_P(OpsTest, AttendsWithinAWindowWithSinksAndACap) {

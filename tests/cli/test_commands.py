@@ -173,6 +173,14 @@ class OtherCommands(CommandTest):
         self.assertRegex(self.output("bench", *flags), r"\| +tg2 @ d5 \| +[\d.]+ ± [\d.]+ \|")
         self.assert_fails("nothing to time", "bench", "-p", "0", "-n", "0")
 
+    def test_bench_profile(self):
+        flags = ["-p", "8", "-n", "0", "-r", "1", "--profile"]
+        (result,) = json.loads(self.output("bench", *flags, "-o", "json"))
+        profile = result["profile"]
+        self.assertAlmostEqual(sum(op["seconds"] for op in profile["ops"]), result["avg_ns"] / 1e9)
+        self.assertGreater(min(profile["limit_bytes_per_second"], profile["limit_operations_per_second"]), 0)
+        self.assertRegex(self.output("bench", *flags), r"(?s)pp8, where the limits were .*\| gated matmul Q4_0 64x192 ")
+
     def test_perplexity(self):
         flags = ["-c", "8", "-f", self.write("text", "x" * 40), "--kl-divergence-base", self.folder / "base"]
         self.assertIn("[2]1.0000,\nFinal estimate: PPL = 1.0000", self.output("perplexity", *flags, "--chunks", "2"))

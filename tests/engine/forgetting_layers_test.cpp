@@ -1,5 +1,6 @@
 // Sessions and chats on the families whose layers forget: those with windows, convolutions or the delta rule.
 
+#include "engine/allocations.h"
 #include "quern/chat.h"
 #include "support/expect_error.h"
 #include "support/scratch_folder.h"
@@ -108,6 +109,20 @@ TEST_P(ForgettingLayersTest, ASequenceIsTheSameAloneAndBesideOthers) {
   };
   EXPECT_EQ(beside_others(part(0, 300)), next(alone, part(0, 300)));
   for (int i = 300; i < 305; ++i) EXPECT_EQ(beside_others(part(i, 1)), next(alone, part(i, 1)));
+}
+
+TEST_P(ForgettingLayersTest, AGeneratedTokenAllocatesNothing) {
+  Session session = start({.threads = 2});
+  for (const Sampling& sampling : {Sampling{.repeat_last_n = -1, .repeat_penalty = 1.1F}, Sampling{.top_k = 0}}) {
+    std::vector<int64_t> counts;
+    counts.reserve(400);
+    complete(session, "x", {.sampling = sampling, .max_tokens = 300, .ignore_eos = true}, [&](std::string_view piece) {
+      if (!piece.empty()) counts.push_back(allocations());
+      return true;
+    });
+    ASSERT_GT(counts.size(), 100);
+    EXPECT_EQ(counts.front(), counts.back());
+  }
 }
 
 TEST_P(ForgettingLayersTest, AReusedSlotLeaksNothing) {

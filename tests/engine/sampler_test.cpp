@@ -11,22 +11,36 @@ constexpr int kDraws = 5000;
 
 Sampling plain() { return {.top_k = 0, .top_p = 1, .min_p = 0, .temperature = 1, .seed = 1}; }
 
-Token pick(const Sampling& settings, std::vector<float> logits, const std::vector<Token>& history = {}) {
-  return Sampler(settings).pick(logits, history);
+Sampler make_sampler(const Sampling& settings) {
+  static cpu::Processor processor(cpu::chosen_tier(), 1);
+  return {settings, 16, processor};
 }
 
-/// Draws from tokens with probabilities 0.1, 0.4, 0.2 and 0.3, and expects these weights within 4 sigma.
-void expect_weights(const Sampling& settings, const std::vector<double>& weights) {
-  Sampler sampler(settings);
+Token pick(const Sampling& settings, std::vector<float> logits, const std::vector<Token>& history = {}) {
+  return make_sampler(settings).pick(logits, history);
+}
+
+/// Draws from tokens with probabilities 0.1, 0.4, 0.2 and 0.3, and expects these weights within 4 sigma. They lie
+/// `spacing` apart, among tokens that are impossible or as good as that.
+void expect_spaced_weights(const Sampling& settings, const std::vector<double>& weights, int spacing) {
+  Sampler sampler = make_sampler(settings);
+  std::vector<float> logits(3 * spacing + 1, -200);
+  for (int i = 0; i < spacing; i += 2) logits[i] = -INFINITY;
+  for (int i = 0; i < 4; ++i) logits[i * spacing] = std::log(std::array{1.0F, 4.0F, 2.0F, 3.0F}[i]);
   std::vector<int> counts(weights.size());
   for (int i = 0; i < kDraws; ++i) {
-    std::vector<float> logits{std::log(1.0F), std::log(4.0F), std::log(2.0F), std::log(3.0F)};
-    ++counts[sampler.pick(logits, {})];
+    const Token token = sampler.pick(logits, {});
+    ASSERT_EQ(token % spacing, 0);
+    ++counts[token / spacing];
   }
   for (size_t token = 0; token < weights.size(); ++token) {
     const double share = weights[token] / std::reduce(weights.begin(), weights.end());
     EXPECT_NEAR(counts[token], kDraws * share, 4 * std::sqrt(kDraws * share * (1 - share))) << "token " << token;
   }
+}
+
+void expect_weights(const Sampling& settings, const std::vector<double>& weights) {
+  for (const int spacing : {1, 201}) expect_spaced_weights(settings, weights, spacing);
 }
 
 template <class T, class Value>
@@ -70,9 +84,11 @@ TEST(Sampler, ASeedRepeatsItself) {
 }
 
 TEST(Sampler, RefusesBadSettingsAndLogits) {
-  EXPECT_ERROR(Sampler({.top_p = 2}), "top-p must be 0 to 1, not 2");
-  EXPECT_ERROR(Sampler({.temperature = NAN}), "temperature");
+  EXPECT_ERROR(make_sampler({.top_p = 2}), "top-p must be 0 to 1, not 2");
+  EXPECT_ERROR(make_sampler({.temperature = NAN}), "temperature");
   EXPECT_ERROR(pick({.temperature = 0}, {9, 1, 1, NAN}), "logit of nan");
+  EXPECT_ERROR(pick(plain(), {9, INFINITY}), "logit of inf");
+  EXPECT_ERROR(pick(plain(), {-INFINITY, -INFINITY}), "no token");
 }
 
 }  // namespace

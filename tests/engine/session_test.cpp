@@ -1,6 +1,7 @@
 #include "quern/session.h"
 
 #include "support/expect_error.h"
+#include "support/scoped_environment.h"
 #include "support/scratch_folder.h"
 #include "support/tiny_model.h"
 
@@ -33,6 +34,33 @@ TEST_F(SessionTest, LogitsDependOnNeitherSmallBatchesNorThreads) {
     Session session(model, {.micro_batch = micro_batch, .threads = 3});
     EXPECT_TRUE(logits_of(session, text, 200) == expected) << micro_batch;
   }
+}
+
+TEST_F(SessionTest, GivesTheSameLogitsWithTooLittleMemoryAndOnSeveralNodes) {
+  Session roomy(model, {.threads = 1});
+  const std::vector<float> expected = logits_of(roomy, text, 20);
+  ScopedEnvironment environment;
+  environment.set("HWLOC_SYNTHETIC", "node:2 core:2 pu:1");
+  for (const int mebibytes : {0, 1}) {
+    Session session(model, {.threads = 4, .memory_mebibytes = mebibytes});
+    EXPECT_TRUE(logits_of(session, text, 20) == expected) << mebibytes;
+  }
+}
+
+TEST_F(SessionTest, ProfilesTheWorkOfEachKindOfOp) {
+  Session session(model);
+  session.read(std::span(text).first(9));
+  session.set_profiling(true);
+  session.predict(std::span(text).first(1));
+  const std::vector<OpProfile> profile = session.take_profile();
+  const auto named = [&](std::string_view name) {
+    return profile.at(std::ranges::find(profile, name, &OpProfile::name) - profile.begin());
+  };
+  EXPECT_EQ(named("gated matmul Q4_0 64x192").calls, 2);
+  EXPECT_EQ(named("gated matmul Q4_0 64x192").bytes, 2 * 192 * 2 * 18);
+  EXPECT_EQ(named("matmul F16 64x99").operations, 2 * 64 * 99);
+  EXPECT_EQ(named("attention").operations, 2 * 2 * 2 * 64 * 10);
+  EXPECT_TRUE(session.take_profile().empty());
 }
 
 TEST_F(SessionTest, RewindingLeavesNoTrace) {

@@ -9,7 +9,7 @@ std::string in_parts_of(size_t length, std::string_view bytes) {
   Utf8Stream stream;
   std::string text;
   for (size_t at = 0; at < bytes.size(); at += length) text += stream.push(bytes.substr(at, length));
-  return text + stream.finish();
+  return text += stream.finish();
 }
 
 TEST(Utf8, MeasuresWellFormedCharactersOnly) {

@@ -9,9 +9,8 @@ namespace {
 
 constexpr float kLog2E = std::numbers::log2e_v<float>;
 
-// A task needs enough queries to pay for expanding the keys, and few enough to keep their results in L2.
+/// From here on, the queries of one cached head pay for expanding its keys.
 constexpr int kManyQueries = 32;
-constexpr int kMaxTaskQueries = 384;
 
 /// Each span of keys gives a partial result on its own, and these merge in order. So the outcome has the same bits
 /// whether one task walks all spans or many tasks take one each.
@@ -21,133 +20,144 @@ class AttentionStep {
       : op_(op),
         kernels_(resources.kernels),
         workspace_(resources.workspace),
-        layer_(workspace_.program.cache_layers[op.cache_layer]),
         layout_(workspace_.head_layout(op.cache_layer)),
-        group_(op.queries.width / layout_.size / layer_.heads),
+        query_heads_(op.queries.width / layout_.size),
         stride_(layout_.partial_floats()) {
+    const CacheLayer& layer = workspace_.program.cache_layers[op.cache_layer];
+    shape_ = {layer.heads, query_heads_ / layer.heads, layer.window};
     Carver measure(nullptr);
     carve(measure);
     resources.workspace.per_worker.need(measure.used());
-    resources.workspace.shared.need(split_offset(workspace_.max_spans(), 0, 0) * int64_t{sizeof(float)});
+    resources.workspace.shared.need(sizeof(float) * workspace_.max_spans() * kMaxExactRows * query_heads_ * stride_);
   }
 
-  void operator()(Worker& worker, const Pass& pass) const {
-    // A few rows are too few tasks to occupy the threads, so their spans are shared out.
-    const bool splits =
-        pass.size() <= kMaxExactRows && std::ranges::max(pass.rows, {}, &Row::position).position >= kSpanKeys;
-    const int even_rows = pass.size() * layer_.heads / (worker.threads() * kTasksPerThread);
-    const int task_rows = std::min(max_task_rows(), std::max({even_rows, kMaxExactRows, 2 * kManyQueries / group_}));
-    const auto tasks_of = [&](const Pass::Run& run) -> int {
-      return splits ? spans_of(&pass.rows[run.first_row], run.rows).count() : ceil_div(run.rows, task_rows);
-    };
-    int64_t tasks = 0;
-    for (const Pass::Run& run : pass.runs) tasks += tasks_of(run);
-
+  Work operator()(Worker& worker, const Pass& pass) const {
     Carver carver(workspace_.per_worker.copy(worker.index()));
     const Memory memory = carve(carver);
-    worker.for_each(layer_.heads * tasks, [&](int64_t task) {
-      const auto head = static_cast<int>(task / tasks);
-      auto index = static_cast<int>(task % tasks);
-      const Pass::Run* run = pass.runs.data();
-      for (; index >= tasks_of(*run); ++run) index -= tasks_of(*run);
-      if (splits) return attend_to_one_span(pass, *run, index, head, memory);
-      const bool has_many = run->rows > kMaxExactRows && run->rows * group_ >= kManyQueries;
-      const Pass::Run part{run->first_row + index * task_rows, std::min(task_rows, run->rows - index * task_rows)};
-      attend_to_all_spans(has_many ? kernels_.many_queries : kernels_.few_queries, pass, part, head, memory);
+    const AttentionDivision division(pass, shape_, worker.threads(), memory.cuts);
+    worker.for_each(division.pieces(), [&](int64_t index) {
+      const Piece piece = division.piece(index);
+      memory.cuts[piece.run].by_spans ? attend_to_one_span(pass, piece, memory)
+                                      : attend_to_all_spans(pass, piece, memory);
     });
-    if (!splits) return;
-    worker.for_each(layer_.heads * pass.size(), [&](int64_t task) {
-      merge_spans(pass, static_cast<int>(task % pass.size()), static_cast<int>(task / pass.size()), memory);
-    });
+    const std::span cuts(memory.cuts, pass.runs.size());
+    if (std::ranges::any_of(cuts, &Cut::by_spans)) {
+      for_each_columns(worker, std::ssize(cuts) * query_heads_, layout_.padded_size,
+                       [&](int item, int first, int size) {
+                         if (cuts[item / query_heads_].by_spans)
+                           merge_spans(pass, item / query_heads_, item % query_heads_, {first, size}, memory);
+                       });
+    }
+    return work(pass);
   }
 
  private:
-  /// A task's queries are the `group_` heads of its first row, then those of the next row, and so on.
+  using Cut = AttentionDivision::Cut;
+  using Piece = AttentionDivision::Piece;
+
+  /// A piece's queries are the heads of its first row, then those of the next row, and so on.
   struct Memory {
+    Cut* cuts;
     float* queries;
     KeyRange* visible;
     float* totals;
     float* partials;
     uint8_t* scratch;
   };
-  struct Spans {
-    int first;
-    int end;
-
-    int count() const { return end - first; }
-  };
-
-  int max_task_rows() const { return std::max(kMaxExactRows, kMaxTaskQueries / group_); }
 
   Memory carve(Carver& carver) const {
-    const int64_t queries = max_task_rows() * group_;
-    return {carver.take<float>(queries * layout_.padded_size), carver.take<KeyRange>(queries),
-            carver.take<float>(queries * stride_), carver.take<float>(queries * stride_),
-            carver.take<uint8_t>(attention_scratch_bytes(layout_.padded_size))};
+    const int64_t queries = shape_.max_piece_rows() * shape_.group;
+    return {
+        carver.take<Cut>(workspace_.max_rows()), carver.take<float>(queries * layout_.padded_size),
+        carver.take<KeyRange>(queries),          carver.take<float>(queries * stride_),
+        carver.take<float>(queries * stride_),   carver.take<uint8_t>(attention_scratch_bytes(layout_.padded_size))};
   }
 
-  int oldest_visible(const Row& row) const {
-    return layer_.window == 0 ? 0 : std::max(0, row.position + 1 - layer_.window);
-  }
-  Spans spans_of(const Row* rows, int count) const {
-    return {oldest_visible(rows[0]) / kSpanKeys, rows[count - 1].position / kSpanKeys + 1};
-  }
-
-  void attend_to_one_span(const Pass& pass, Pass::Run run, int index, int head, const Memory& memory) const {
-    const int span = spans_of(&pass.rows[run.first_row], run.rows).first + index;
-    prepare_queries(kernels_.few_queries, run, head, memory);
-    kernels_.few_queries.attend(piece_for(pass, run, span, head, memory, split_partials(span, head, run.first_row)));
-  }
-
-  void attend_to_all_spans(const AttentionKernels& kernels, const Pass& pass, Pass::Run run, int head,
-                           const Memory& memory) const {
-    prepare_queries(kernels, run, head, memory);
-    for (int row = 0; row < run.rows; ++row) begin(memory.totals + row * group_ * stride_, head);
-    const Spans spans = spans_of(&pass.rows[run.first_row], run.rows);
-    for (int span = spans.first; span < spans.end; ++span) {
-      const AttentionPiece piece = piece_for(pass, run, span, head, memory, memory.partials);
-      if (piece.query_count == 0) continue;
-      kernels.attend(piece);
-      float* totals = memory.totals + (piece.partials - memory.partials);
-      for (int q = 0; q < piece.query_count; ++q)
-        kernels_.merge_partial(layout_, totals + q * stride_, piece.partials + q * stride_);
+  Work work(const Pass& pass) const {
+    Work total;
+    for (const Row& row : pass.rows)
+      total.operations += int64_t{4} * op_.queries.width * (row.position + 1 - shape_.oldest_visible(row));
+    for (const Pass::Run& run : pass.runs) {
+      const Row& first = pass.rows[run.first_row];
+      const int64_t keys = first.position + run.rows - shape_.oldest_visible(first);
+      total.bytes += keys * shape_.heads * layout_.page_bytes / kPageTokens;
     }
-    for (int row = 0; row < run.rows; ++row) finish(memory.totals + row * group_ * stride_, run.first_row + row, head);
+    return total;
   }
 
-  void merge_spans(const Pass& pass, int row, int head, const Memory& memory) const {
-    begin(memory.totals, head);
-    const Spans spans = spans_of(&pass.rows[row], 1);
-    for (int span = spans.first; span < spans.end; ++span) {
-      for (int q = 0; q < group_; ++q)
-        kernels_.merge_partial(layout_, memory.totals + q * stride_, split_partials(span, head, row) + q * stride_);
+  void attend_to_one_span(const Pass& pass, const Piece& piece, const Memory& memory) const {
+    const int span = shape_.spans(&pass.rows[piece.rows.first_row], piece.rows.rows).first + piece.span;
+    prepare_queries(kernels_.few_queries, piece, memory);
+    const AttentionPiece part = part_for(pass, piece, span, memory);
+    kernels_.few_queries.attend(part);
+    const auto first = static_cast<int>((part.partials - memory.partials) / stride_);
+    for (int q = first; q < first + part.query_count; q += piece.query_heads) {
+      const int64_t partial =
+          memory.cuts[piece.run].first_partial + piece.span * piece.rows.rows + q / piece.query_heads;
+      std::copy_n(memory.partials + q * stride_, piece.query_heads * stride_,
+                  span_result(partial, piece.first_query_head));
     }
-    finish(memory.totals, row, head);
   }
 
-  void prepare_queries(const AttentionKernels& kernels, Pass::Run run, int head, const Memory& memory) const {
-    for (int q = 0; q < run.rows * group_; ++q) {
-      kernels.prepare_query(layout_, head_of(op_.queries, run.first_row + q / group_, head, q % group_),
+  void attend_to_all_spans(const Pass& pass, const Piece& piece, const Memory& memory) const {
+    const int run_rows = pass.runs[piece.run].rows;
+    const bool has_many = run_rows > kMaxExactRows && run_rows * shape_.group >= kManyQueries;
+    const AttentionKernels& kernels = has_many ? kernels_.many_queries : kernels_.few_queries;
+    const int queries = piece.rows.rows * piece.query_heads;
+    const Dimensions all{0, layout_.padded_size};
+    prepare_queries(kernels, piece, memory);
+    for (int q = 0; q < queries; ++q) begin(memory.totals + q * stride_, head_of(piece, q), all);
+    const auto [first_span, end_span] = shape_.spans(&pass.rows[piece.rows.first_row], piece.rows.rows);
+    for (int span = first_span; span < end_span; ++span) {
+      const AttentionPiece part = part_for(pass, piece, span, memory);
+      if (part.query_count == 0) continue;
+      kernels.attend(part);
+      float* totals = memory.totals + (part.partials - memory.partials);
+      for (int q = 0; q < part.query_count; ++q)
+        kernels_.merge_partial(layout_, all, totals + q * stride_, part.partials + q * stride_);
+    }
+    for (int q = 0; q < queries; ++q) finish(memory.totals + q * stride_, row_of(piece, q), head_of(piece, q), all);
+  }
+
+  void merge_spans(const Pass& pass, int run, int head, Dimensions dimensions, const Memory& memory) const {
+    const auto [first_row, rows] = pass.runs[run];
+    const int runs_first_span = shape_.spans(&pass.rows[first_row], rows).first;
+    for (int row = 0; row < rows; ++row) {
+      begin(memory.totals, head, dimensions);
+      const auto [first_span, end_span] = shape_.spans(&pass.rows[first_row + row], 1);
+      for (int span = first_span; span < end_span; ++span) {
+        const int64_t partial = memory.cuts[run].first_partial + (span - runs_first_span) * rows + row;
+        kernels_.merge_partial(layout_, dimensions, memory.totals, span_result(partial, head));
+      }
+      finish(memory.totals, first_row + row, head, dimensions);
+    }
+  }
+
+  static int row_of(const Piece& piece, int query) { return piece.rows.first_row + query / piece.query_heads; }
+  static int head_of(const Piece& piece, int query) { return piece.first_query_head + query % piece.query_heads; }
+
+  void prepare_queries(const AttentionKernels& kernels, const Piece& piece, const Memory& memory) const {
+    for (int q = 0; q < piece.rows.rows * piece.query_heads; ++q) {
+      kernels.prepare_query(layout_, workspace_.row(op_.queries, row_of(piece, q)) + head_of(piece, q) * layout_.size,
                             memory.queries + q * layout_.padded_size);
     }
   }
 
-  /// Covers those of the run's queries that see any of the span. `partials` has a place for all of them.
-  AttentionPiece piece_for(const Pass& pass, Pass::Run run, int span, int head, const Memory& memory,
-                           float* partials) const {
-    const Row* rows = &pass.rows[run.first_row];
+  /// Covers those of the piece's queries that see any of the span.
+  AttentionPiece part_for(const Pass& pass, const Piece& piece, int span, const Memory& memory) const {
+    const std::span rows(&pass.rows[piece.rows.first_row], piece.rows.rows);
     const int start = span * kSpanKeys;
     int first = 0;
     int count = 0;
-    for (int row = 0; row < run.rows; ++row) {
-      const KeyRange keys{std::max(0, oldest_visible(rows[row]) - start),
-                          std::min(kSpanKeys, rows[row].position + 1 - start)};
-      if (keys.end <= 0) first += group_;
+    for (const Row& row : rows) {
+      const KeyRange keys{std::max(0, shape_.oldest_visible(row) - start),
+                          std::min(kSpanKeys, row.position + 1 - start)};
+      if (keys.end <= 0) first += piece.query_heads;
       if (keys.first >= keys.end) continue;
-      std::fill_n(memory.visible + count, group_, keys);
-      count += group_;
+      std::fill_n(memory.visible + count, piece.query_heads, keys);
+      count += piece.query_heads;
     }
-    AttentionPiece piece{
+    AttentionPiece part{
         .head = layout_,
         .queries = memory.queries + first * layout_.padded_size,
         .query_count = count,
@@ -155,58 +165,49 @@ class AttentionStep {
         .soft_cap = op_.soft_cap * kLog2E,
         .visible = memory.visible,
         .scratch = memory.scratch,
-        .partials = partials + first * stride_,
+        .partials = memory.partials + first * stride_,
     };
     // This worker probably reads the following span next, or after the last, the next head's first.
-    const Spans spans = spans_of(rows, run.rows);
-    const bool is_last = span + 1 == spans.end;
+    const auto [first_span, end_span] = shape_.spans(rows.data(), piece.rows.rows);
+    const bool is_last = span + 1 == end_span;
+    const int head = piece.first_query_head / shape_.group;
     const auto page = [&](int index, int of_head) {
       const int held =
-          std::clamp(index, oldest_visible(rows[0]) / kPageTokens, rows[run.rows - 1].position / kPageTokens);
-      return workspace_.cached_head(rows[0], held, op_.cache_layer, of_head);
+          std::clamp(index, shape_.oldest_visible(rows.front()) / kPageTokens, rows.back().position / kPageTokens);
+      return workspace_.cached_head(rows.front(), held, op_.cache_layer, of_head);
     };
     for (int i = 0; i < kSpanPages; ++i) {
-      piece.pages[i] = page(span * kSpanPages + i, head);
-      piece.next_pages[i] =
-          page((is_last ? spans.first : span + 1) * kSpanPages + i, is_last ? (head + 1) % layer_.heads : head);
+      part.pages[i] = page(span * kSpanPages + i, head);
+      part.next_pages[i] =
+          page((is_last ? first_span : span + 1) * kSpanPages + i, is_last ? (head + 1) % shape_.heads : head);
     }
-    return piece;
+    return part;
   }
 
-  /// A row's totals start out as the partial result of its sinks, so that those count once.
-  void begin(float* totals, int head) const {
-    for (int q = 0; q < group_; ++q, totals += stride_) {
-      std::fill_n(totals, layout_.padded_size, 0);
-      totals[layout_.highest_score()] =
-          op_.sinks.empty() ? std::numeric_limits<float>::lowest() : op_.sinks[head * group_ + q] * kLog2E;
-      totals[layout_.weight_sum()] = op_.sinks.empty() ? 0 : 1;
-    }
+  /// A query's total starts out as the partial result of its sink, so that it counts once.
+  void begin(float* total, int head, Dimensions dimensions) const {
+    std::fill_n(total + dimensions.first, dimensions.count, 0);
+    total[layout_.highest_score()] =
+        op_.sinks.empty() ? std::numeric_limits<float>::lowest() : op_.sinks[head] * kLog2E;
+    total[layout_.weight_sum()] = op_.sinks.empty() ? 0 : 1;
   }
 
-  void finish(const float* totals, int row, int head) const {
-    for (int q = 0; q < group_; ++q, totals += stride_) {
-      kernels_.add_scaled(totals, 1 / totals[layout_.weight_sum()], 0, layout_.size, head_of(op_.output, row, head, q));
-    }
+  void finish(const float* total, int row, int head, Dimensions dimensions) const {
+    kernels_.add_scaled(total + dimensions.first, 1 / total[layout_.weight_sum()], 0,
+                        std::min(dimensions.count, layout_.size - dimensions.first),
+                        workspace_.row(op_.output, row) + head * layout_.size + dimensions.first);
   }
 
-  /// One of a row's query heads that share a cached head.
-  float* head_of(const Buffer& buffer, int row, int head, int q) const {
-    return workspace_.row(buffer, row) + (head * group_ + q) * layout_.size;
-  }
-
-  int64_t split_offset(int64_t span, int head, int row) const {
-    return ((span * layer_.heads + head) * kMaxExactRows + row) * group_ * stride_;
-  }
-  float* split_partials(int span, int head, int row) const {
-    return reinterpret_cast<float*>(workspace_.shared.copy(0)) + split_offset(span, head, row);
+  float* span_result(int64_t partial, int head) const {
+    return reinterpret_cast<float*>(workspace_.shared.copy(0)) + (partial * query_heads_ + head) * stride_;
   }
 
   const Attention& op_;
   const Kernels& kernels_;
   const Workspace& workspace_;
-  CacheLayer layer_;
   HeadLayout layout_;
-  int group_;   ///< query heads for each cached head
+  AttentionDivision::Shape shape_{};
+  int query_heads_;
   int stride_;  ///< between partial results
 };
 

@@ -13,82 +13,74 @@ class ExpertsStep {
   ExpertsStep(const Experts& op, Resources resources)
       : op_(op),
         resources_(resources),
+        runner_(resources),
         hidden_width_(static_cast<int>(op.experts.front().up.weights->rows())),
         input_forms_(op.input.width),
         hidden_forms_(hidden_width_) {
     for (const Experts::Expert& expert : op.experts) {
-      ups_.emplace_back(expert.up, Product::Finish{.gate = &expert.gate, .activation = op.activation}, input_forms_,
-                        resources);
-      downs_.emplace_back(expert.down, Product::Finish{}, hidden_forms_, resources);
+      runner_.admit(ups_.emplace_back(expert.up, Product::Finish{.gate = &expert.gate, .activation = op.activation},
+                                      input_forms_, resources));
+      runner_.admit(downs_.emplace_back(expert.down, Product::Finish{}, hidden_forms_, resources));
     }
-    Carver measure(nullptr);
-    carve(measure, resources.workspace.max_rows());
-    resources.workspace.shared.need(measure.used());
-    resources.workspace.per_worker.need(sizeof(float) * std::max(op.input.width, kMaxTaskRows * kMaxTaskColumns));
+    for (const int rows : {1, resources.workspace.max_rows()}) {
+      Carver shared(nullptr);
+      Carver own(nullptr);
+      carve(shared, own, rows);
+      resources.workspace.shared.need(shared.used());
+      resources.workspace.per_worker.need(own.used());
+    }
   }
 
-  void operator()(Worker& worker, const Pass& pass) const {
+  Work operator()(Worker& worker, const Pass& pass) const {
     const int rows = pass.size();
-    Carver carver(resources_.workspace.shared.copy(0));
-    const Memory memory = carve(carver, rows);
-    auto* own = reinterpret_cast<float*>(resources_.workspace.per_worker.copy(worker.index()));
+    Carver shared(resources_.workspace.shared.copy(0));
+    Carver own(resources_.workspace.per_worker.copy(worker.index()));
+    const Memory memory = carve(shared, own, rows);
+    // It is quicker for every worker to route one row than to wait for it.
+    const auto for_each_row = [&](const auto& task) { rows == 1 ? task(0) : worker.for_each(rows, task); };
 
-    worker.for_each(rows, [&](int64_t row) { choose(row, memory.choices + row * op_.used); });
-    worker.for_each(1, [&](int64_t /*task*/) { assign_places(rows * op_.used, memory); });
-    worker.for_each(rows, [&](int64_t row) {
-      const Choice* choices = memory.choices + row * op_.used;
-      input_forms_.prepare(normalized_row(resources_, op_.input, row, op_.norm, own), memory.inputs, choices[0].place);
-      for (int rank = 1; rank < op_.used; ++rank)
-        input_forms_.copy_row(memory.inputs, choices[0].place, choices[rank].place);
+    for_each_row([&](int64_t row) { choose(row, memory.choices + row * op_.used); });
+    assign_places(rows * op_.used, memory);
+    for_each_row([&](int64_t row) { prepare_input(row, memory); });
+    Work work = runner_.run(worker, list_jobs(ups_, memory), memory.inputs);
+    for_each_part(worker, rows * op_.used, hidden_forms_.slices(), [&](int64_t place, int first, int end) {
+      hidden_forms_.prepare(memory.results + place * hidden_width_, memory.hidden, place, first, end);
     });
-    multiply(worker, ups_, memory, memory.inputs, own, memory.results);
-    worker.for_each(rows * op_.used, [&](int64_t place) {
-      hidden_forms_.prepare(memory.results + place * hidden_width_, memory.hidden, place);
-    });
-    multiply(worker, downs_, memory, memory.hidden, own, memory.results);
-    worker.for_each(rows, [&](int64_t row) {
-      for (int rank = 0; rank < op_.used; ++rank) {
-        const Choice& choice = memory.choices[row * op_.used + rank];
-        resources_.kernels.add_scaled(memory.results + int64_t{choice.place} * op_.output.width, choice.weight,
-                                      rank > 0 || op_.accumulate ? 1 : 0, op_.output.width,
-                                      resources_.workspace.row(op_.output, row));
-      }
-    });
+    work += runner_.run(worker, list_jobs(downs_, memory), memory.hidden);
+    for_each_columns(worker, rows, op_.output.width,
+                     [&](int row, int first, int columns) { sum_results(row, first, columns, memory); });
+    return work;
   }
 
  private:
   struct Choice {
     int expert;
     float weight;
-    int place;
-  };
-  /// Places of one expert, no more than a task takes.
-  struct Share {
-    int expert;
-    int first_place;
-    int places;
   };
   struct Memory {
     Choice* choices;  ///< [row][rank]
-    int* next_places;
-    int* share_count;
-    Share* shares;
     PreparedRows inputs;
     PreparedRows hidden;
     float* results;  ///< of the first products, and then of the second
+    // Every worker has its own of the rest.
+    int* places;      ///< for each choice
+    int* end_places;  ///< for each expert
+    ProductJob* jobs;
+    float* normalized;
   };
 
-  Memory carve(Carver& carver, int64_t rows) const {
+  Memory carve(Carver& shared, Carver& own, int64_t rows) const {
     const int64_t places = rows * op_.used;
-    const int64_t experts = std::ssize(op_.experts);
+    Carver& routing = rows == 1 ? own : shared;
     return {
-        .choices = carver.take<Choice>(places),
-        .next_places = carver.take<int>(experts),
-        .share_count = carver.take<int>(1),
-        .shares = carver.take<Share>(experts + places / kMaxTaskRows),
-        .inputs = {carver.take<uint8_t>(places * input_forms_.row_bytes()), places},
-        .hidden = {carver.take<uint8_t>(places * hidden_forms_.row_bytes()), places},
-        .results = carver.take<float>(places * std::max(hidden_width_, op_.output.width)),
+        .choices = routing.take<Choice>(places),
+        .inputs = {routing.take<uint8_t>(places * input_forms_.row_bytes()), places},
+        .hidden = {shared.take<uint8_t>(places * hidden_forms_.row_bytes()), places},
+        .results = shared.take<float>(places * std::max(hidden_width_, op_.output.width)),
+        .places = own.take<int>(places),
+        .end_places = own.take<int>(std::ssize(op_.experts)),
+        .jobs = own.take<ProductJob>(std::ssize(op_.experts)),
+        .normalized = own.take<float>(op_.input.width),
     };
   }
 
@@ -107,39 +99,42 @@ class ExpertsStep {
     for (Choice& choice : std::span(choices, op_.used)) choice.weight *= op_.experts[choice.expert].scale / total;
   }
 
-  void assign_places(int places, const Memory& memory) const {
-    const std::span choices(memory.choices, places);
-    std::fill_n(memory.next_places, op_.experts.size(), 0);
-    for (const Choice& choice : choices) ++memory.next_places[choice.expert];
-    *memory.share_count = 0;
-    for (int expert = 0, first = 0; expert < std::ssize(op_.experts); ++expert) {
-      const int count = std::exchange(memory.next_places[expert], first);
-      for (int done = 0; done < count; done += kMaxTaskRows) {
-        memory.shares[(*memory.share_count)++] = {expert, first + done, std::min(kMaxTaskRows, count - done)};
-      }
-      first += count;
-    }
-    for (Choice& choice : choices) choice.place = memory.next_places[choice.expert]++;
+  void assign_places(int count, const Memory& memory) const {
+    int* const next = memory.end_places;
+    std::fill_n(next, op_.experts.size(), 0);
+    for (int i = 0; i < count; ++i) ++next[memory.choices[i].expert];
+    std::exclusive_scan(next, next + op_.experts.size(), next, 0);
+    for (int i = 0; i < count; ++i) memory.places[i] = next[memory.choices[i].expert]++;
   }
 
-  static void multiply(Worker& worker, const std::vector<Product>& products, const Memory& memory, PreparedRows input,
-                       float* sums, float* output) {
-    const std::span shares(memory.shares, *memory.share_count);
-    const int strips = products.front().strips();
-    const int most_places = std::ranges::max(shares, {}, &Share::places).places;
-    const int task_strips =
-        products.front().strips_per_task(strips * std::ssize(shares), most_places, worker.threads());
-    const int64_t groups = ceil_div(strips, task_strips);
-    worker.for_each(std::ssize(shares) * groups, [&](int64_t task) {
-      const Share& share = shares[task / groups];
-      products[share.expert].compute(
-          {static_cast<int>(task % groups * task_strips), task_strips, share.first_place, share.places}, input, sums,
-          output);
-    });
+  void prepare_input(int64_t row, const Memory& memory) const {
+    const int* places = memory.places + row * op_.used;
+    input_forms_.prepare(normalized_row(resources_, op_.input, row, op_.norm, memory.normalized), memory.inputs,
+                         places[0], 0, input_forms_.slices());
+    for (int rank = 1; rank < op_.used; ++rank) input_forms_.copy_row(memory.inputs, places[0], places[rank]);
+  }
+
+  static std::span<ProductJob> list_jobs(const std::vector<Product>& products, const Memory& memory) {
+    ProductJob* job = memory.jobs;
+    for (int expert = 0, first = 0; expert < std::ssize(products); first = memory.end_places[expert++]) {
+      if (memory.end_places[expert] > first)
+        *job++ = products[expert].job(memory.results, first, memory.end_places[expert] - first);
+    }
+    return {memory.jobs, job};
+  }
+
+  void sum_results(int row, int first, int columns, const Memory& memory) const {
+    for (int rank = 0; rank < op_.used; ++rank) {
+      const int choice = row * op_.used + rank;
+      resources_.kernels.add_scaled(memory.results + int64_t{memory.places[choice]} * op_.output.width + first,
+                                    memory.choices[choice].weight, rank > 0 || op_.accumulate ? 1 : 0, columns,
+                                    resources_.workspace.row(op_.output, row) + first);
+    }
   }
 
   const Experts& op_;
   Resources resources_;
+  ProductRunner runner_;
   int hidden_width_;
   InputForms input_forms_;
   InputForms hidden_forms_;

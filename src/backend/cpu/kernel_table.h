@@ -16,8 +16,11 @@ constexpr int kCacheLine = 64;
 /// Matrix products take their input this many columns at a time.
 constexpr int kSliceColumns = 256;
 
-/// Up to this many rows, a product is bound by reading the weights, and is best given one strip at a time.
+/// Up to this many rows, a product is bound by reading the weights.
 constexpr int kFewRows = 4;
+
+/// Up to this many, it is best given one strip at a time, so that it reads the weights in order.
+constexpr int kMaxInOrderRows = 32;
 
 /// Attention takes keys this many pages at a time, counted from position 0.
 constexpr int kSpanPages = 4;
@@ -38,7 +41,8 @@ struct MatrixPiece {
   const uint8_t* inputs;  ///< [slice][row]
   int64_t slice_stride;   ///< in bytes
   int rows;
-  float* sums;  ///< the result, as [strip][row][place in the strip]
+  /// The result, as [strip][row][place in the strip]. Each slice's sum is rounded on its own, and they add up in order.
+  float* sums;
 };
 
 /// The form in which a matrix wants its input. Formats with the same `prepare` can share one prepared input.
@@ -50,8 +54,8 @@ struct InputForm {
 /// For one weight format. A strip is Kernels::strip_rows rows of a matrix, interleaved so that each is a vector lane.
 struct MatrixKernels {
   int packed_block_bytes;  ///< of a strip, for each block of a row
-  /// `rows` may be fewer than a strip's. The strip starts out zeroed.
-  void (*pack)(const uint8_t* source, int rows, int columns, uint8_t* strip);
+  /// `rows` may be fewer than a strip's, and the last then stands in for the others.
+  void (*pack)(const uint8_t* source, int64_t row_bytes, int rows, int columns, uint8_t* strip);
   void (*unpack_row)(const uint8_t* strip, int row, int columns, float* weights);
   InputForm input;
   void (*multiply)(const MatrixPiece& piece);
@@ -84,6 +88,12 @@ struct HeadLayout {
   constexpr int partial_floats() const { return padded_size + kCacheLine / sizeof(float); }
   constexpr int highest_score() const { return padded_size; }
   constexpr int weight_sum() const { return padded_size + 1; }
+};
+
+/// Of a padded head, in multiples of kHeadPadding.
+struct Dimensions {
+  int first;
+  int count;
 };
 
 /// Of a span's keys.
@@ -161,10 +171,21 @@ struct Kernels {
   AttentionKernels few_queries;
   AttentionKernels many_queries;  ///< quicker from a few dozen, with other rounding
   /// Folds the partial result of the next span into `total`.
-  void (*merge_partial)(const HeadLayout& head, float* total, const float* partial);
+  void (*merge_partial)(const HeadLayout& head, Dimensions dimensions, float* total, const float* partial);
 
   void (*convolve)(const ConvolutionPiece& piece);
   void (*apply_delta_rule)(const DeltaPiece& piece);
+
+  /// NaN if any value is.
+  float (*highest)(const float* values, int size);
+  /// The sum of e^((value - peak) * factor), where no value is above `peak`.
+  float (*sum_exponentials)(const float* values, int size, float peak, float factor);
+
+  // For measuring the machine's limits.
+  /// Reads whole pages, as that many streams side by side.
+  void (*only_read)(const uint8_t* bytes, int64_t size, int streams);
+  /// Multiplies bytes in registers, and returns how many operations that was.
+  int64_t (*only_multiply)(int rounds);
 };
 
 }  // namespace quern::cpu

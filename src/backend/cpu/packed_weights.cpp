@@ -9,77 +9,120 @@ namespace {
 
 constexpr int64_t kTaskBytes = 4 << 20;
 
-struct PackingTask {
-  const Tensor* source;
-  const PackedMatrix* target;
-  int first_strip;
-  int end_strip;
-};
-
-const MatrixKernels& kernels_for(const Tensor& tensor, const Kernels& kernels) {
-  return kernels.matrix[std::ranges::find(kFormats, tensor.format) - kFormats.begin()];
-}
-
-int64_t strip_bytes(const Tensor& tensor, const Kernels& kernels) {
-  return round_up(tensor.columns() / tensor.format->block_weights * kernels_for(tensor, kernels).packed_block_bytes,
-                  kCacheLine);
-}
-
-void pack(const PackingTask& task, int strip_rows) {
-  const PackedMatrix& matrix = *task.target;
-  for (int strip = task.first_strip; strip < task.end_strip; ++strip) {
-    const int first = strip * strip_rows;
-    matrix.kernels->pack(task.source->row(first), std::min(strip_rows, matrix.rows - first), matrix.columns,
-                         matrix.strip(strip));
-  }
-  if (task.source->in_mapped_file) {
-    release_file_pages({task.source->row(task.first_strip * strip_rows),
-                        task.source->row(std::min(matrix.rows, task.end_strip * strip_rows))});
-  }
-}
+/// Some experts are chosen much more often than others. Leaving this many times more in the file than must be lets the
+/// system's page cache keep the popular ones among them.
+constexpr int kExpertsLeftPerShortfall = 4;
 
 }  // namespace
 
-PackedWeights::PackedWeights(const std::vector<std::vector<const Tensor*>>& groups, const Kernels& kernels,
-                             ThreadPool& pool) {
-  std::map<const Tensor*, int64_t> offsets;
-  int64_t total = 0;
-  for (const auto& group : groups) {
-    const auto rows = static_cast<int>(group.front()->rows());
-    const auto strips = static_cast<int>(ceil_div(rows, kernels.strip_rows));
-    int64_t stride = 0;
-    for (const Tensor* tensor : group) {
-      offsets[tensor] = total + stride;
-      stride += strip_bytes(*tensor, kernels);
-    }
-    for (const Tensor* tensor : group) {
-      matrices_[tensor] = {&kernels_for(*tensor, kernels),     nullptr, stride, strips, rows,
-                           static_cast<int>(tensor->columns())};
-    }
-    total += strips * stride;
+PackedWeights::PackedWeights(const Program& program, Processor& processor) : processor_(processor) {
+  std::vector<MatrixGroup> groups = program.matrix_groups();
+  std::ranges::stable_sort(groups, {}, &MatrixGroup::is_expert);
+  for (const MatrixGroup& group : groups) {
+    add(group);
+    if (!group.is_expert) dense_bytes_ = node_bytes_;
   }
-  memory_ = Mapping::zeroed(total);
+}
 
-  std::vector<PackingTask> tasks;
-  for (auto& [tensor, matrix] : matrices_) {
-    matrix.data = memory_.data() + offsets[tensor];
-    const auto step = static_cast<int>(ceil_div(kTaskBytes, matrix.strip_stride));
-    for (int strip = 0; strip < matrix.strips; strip += step) {
-      tasks.push_back({tensor, &matrix, strip, std::min(matrix.strips, strip + step)});
-    }
+void PackedWeights::add(const MatrixGroup& group) {
+  const Kernels& kernels = processor_.kernels();
+  const auto rows = static_cast<int>(group.matrices.front()->rows());
+  const auto strips = static_cast<int>(ceil_div(rows, kernels.strip_rows));
+  const auto node_strips = static_cast<int>(ceil_div(strips, processor_.nodes.count));
+  int64_t stride = 0;
+  for (const Tensor* tensor : group.matrices) {
+    const MatrixKernels& own = kernels.matrix[std::ranges::find(kFormats, tensor->format) - kFormats.begin()];
+    const auto columns = static_cast<int>(tensor->columns());
+    const int64_t bytes =
+        round_up(int64_t{columns} / tensor->format->block_weights * own.packed_block_bytes, kCacheLine);
+    matrices_[tensor] = {tensor, &own, bytes, rows, columns, strips, node_strips, node_bytes_ + stride};
+    stride += bytes;
   }
-  pool.run([&](ThreadPool::Worker& worker) {
-    worker.for_each(std::ssize(tasks), [&](int64_t task) { pack(tasks[task], kernels.strip_rows); });
+  for (const Tensor* tensor : group.matrices) matrices_[tensor].strip_stride = stride;
+  node_bytes_ += node_strips * stride;
+}
+
+int64_t PackedWeights::bytes_to_hold(int64_t room) const {
+  room = std::clamp<int64_t>(room / processor_.nodes.count, 0, node_bytes_);
+  return std::max(std::min(room, dense_bytes_), node_bytes_ - kExpertsLeftPerShortfall * (node_bytes_ - room));
+}
+
+void PackedWeights::load(int64_t room) {
+  held_bytes_ = bytes_to_hold(room);
+  for (int node = 0; node < processor_.nodes.count; ++node) {
+    const Mapping& memory = memory_.emplace_back(Mapping::zeroed(held_bytes_));
+    if (processor_.nodes.count > 1) processor_.nodes.place_memory({memory.data(), memory.size()}, node);
+  }
+
+  struct Task {
+    const PackedMatrix* matrix;
+    int first_strip;
+    int end_strip;
+  };
+  std::vector<Task> tasks;
+  for (const auto& [tensor, matrix] : matrices_) {
+    const auto step = static_cast<int>(ceil_div(kTaskBytes, matrix.strip_stride));
+    for (int first = 0; first < matrix.strips; first += step)
+      tasks.push_back({&matrix, first, std::min(matrix.strips, first + step)});
+  }
+  // In the order of their targets, so that a page is filled while its zeros are still in the cache.
+  std::ranges::sort(tasks, {}, [](const Task& task) {
+    return task.matrix->offset + task.first_strip % task.matrix->node_strips * task.matrix->strip_stride;
+  });
+  std::erase_if(tasks, [&](const Task& task) {
+    const bool stays_on_its_node =
+        task.first_strip / task.matrix->node_strips == (task.end_strip - 1) / task.matrix->node_strips;
+    return stays_on_its_node && strip(*task.matrix, task.first_strip) == nullptr;
+  });
+  processor_.pool.run([&](Worker& worker) {
+    worker.for_each(std::ssize(tasks), [&](int64_t index) {
+      const auto& [matrix, first, end] = tasks[index];
+      for (int each = first; each < end; ++each) {
+        if (uint8_t* target = strip(*matrix, each)) pack(*matrix, each, 0, matrix->columns, target);
+      }
+      release_pages(file_bytes(*matrix, first, end));
+    });
   });
   // Reading a page maps its neighbours too, which another task may have let go of already.
-  for (const auto& [tensor, matrix] : matrices_) {
-    if (tensor->in_mapped_file) release_file_pages({tensor->data, static_cast<size_t>(tensor->bytes())});
-  }
+  for (const auto& [tensor, matrix] : matrices_) release_pages(file_bytes(matrix, 0, matrix.strips));
+}
+
+void PackedWeights::shrink(int64_t room) {
+  const int64_t held = bytes_to_hold(room);
+  if (held >= held_bytes_) return;
+  held_bytes_ = held;
+  for (const Mapping& memory : memory_) release_pages(memory.bytes().subspan(held));
 }
 
 const PackedMatrix* PackedWeights::find(const Tensor* tensor) const {
   const auto found = matrices_.find(tensor);
   return found == matrices_.end() ? nullptr : &found->second;
+}
+
+uint8_t* PackedWeights::strip(const PackedMatrix& matrix, int index) const {
+  const int64_t offset = matrix.offset + index % matrix.node_strips * matrix.strip_stride;
+  return offset + matrix.strip_bytes > held_bytes_ ? nullptr : memory_[index / matrix.node_strips].data() + offset;
+}
+
+void PackedWeights::pack(const PackedMatrix& matrix, int strip, int first_column, int columns, uint8_t* target) const {
+  const Tensor& source = *matrix.source;
+  const int strip_rows = processor_.kernels().strip_rows;
+  matrix.kernels->pack(source.row(strip * strip_rows) + source.format->bytes(first_column), source.row_bytes(),
+                       std::min(strip_rows, matrix.rows - strip * strip_rows), columns, target);
+}
+
+void PackedWeights::read_ahead(const PackedMatrix& matrix, int first_strip, int end_strip) const {
+  end_strip = std::min(end_strip, matrix.strips);
+  if (first_strip < end_strip && strip(matrix, end_strip - 1) == nullptr)
+    request_pages(file_bytes(matrix, first_strip, end_strip));
+}
+
+/// Empty for a tensor that is not in a mapped file.
+std::span<const uint8_t> PackedWeights::file_bytes(const PackedMatrix& matrix, int first_strip, int end_strip) const {
+  if (!matrix.source->in_mapped_file) return {};
+  const int strip_rows = processor_.kernels().strip_rows;
+  return {matrix.source->row(first_strip * strip_rows),
+          matrix.source->row(std::min(matrix.rows, end_strip * strip_rows))};
 }
 
 }  // namespace quern::cpu

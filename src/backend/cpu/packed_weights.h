@@ -2,37 +2,69 @@
 
 #include <map>
 
-#include "backend/cpu/kernel_table.h"
+#include "backend/cpu/processor.h"
 #include "base/mapping.h"
-#include "base/thread_pool.h"
-#include "quant/tensor.h"
+#include "ops/program.h"
 
 namespace quern::cpu {
 
 struct PackedMatrix {
+  const Tensor* source;
   const MatrixKernels* kernels;
-  uint8_t* data;
-  int64_t strip_stride;
-  int strips;
+  int64_t strip_bytes;
   int rows;
   int columns;
+  int strips;
+  int node_strips;       ///< how many of them lie on each node
+  int64_t offset;        ///< of the first of those, in the node's memory
+  int64_t strip_stride;  ///< there
 
-  uint8_t* strip(int64_t index) const { return data + index * strip_stride; }
+  /// Where a slice that starts at this column lies in a strip.
+  int64_t column_offset(int64_t column) const {
+    return column / source->format->block_weights * kernels->packed_block_bytes;
+  }
 };
 
-/// Matrices in the layout of one tier, laid end to end so that a token reads them as one stream. The strips of
-/// a group's matrices alternate.
+/// A program's matrices in the layout of one tier, laid end to end so that a token reads them as one stream. The
+/// strips of a group's matrices alternate. Each NUMA node holds its part of every matrix.
+///
+/// Strips that do not fit in memory stay in the file, and are packed each time that they are used.
 class PackedWeights {
  public:
-  /// Lets go of a mapped file's pages as it reads them, so that the weights are never in memory twice.
-  PackedWeights(const std::vector<std::vector<const Tensor*>>& groups, const Kernels& kernels, ThreadPool& pool);
+  PackedWeights(const Program& program, Processor& processor);
 
-  /// Null for a tensor that is not packed.
+  /// Packs what fits in `room` bytes. Lets go of a mapped file's pages as it reads them, so that the weights are never
+  /// in memory twice.
+  void load(int64_t room);
+
+  /// Leaves as much more in the file as it takes to fit in `room` bytes.
+  void shrink(int64_t room);
+
+  /// Null for a tensor that no op multiplies by.
   const PackedMatrix* find(const Tensor* tensor) const;
 
+  /// Null if that strip is only in the file. Of one node's strips, those come last.
+  uint8_t* strip(const PackedMatrix& matrix, int index) const;
+
+  /// Packs some columns of a strip from the file.
+  void pack(const PackedMatrix& matrix, int strip, int first_column, int columns, uint8_t* target) const;
+
+  /// Starts reading those of the strips that are only in the file from its disk.
+  void read_ahead(const PackedMatrix& matrix, int first_strip, int end_strip) const;
+
+  bool holds_all() const { return held_bytes_ == node_bytes_; }
+
  private:
+  void add(const MatrixGroup& group);
+  int64_t bytes_to_hold(int64_t room) const;
+  std::span<const uint8_t> file_bytes(const PackedMatrix& matrix, int first_strip, int end_strip) const;
+
+  Processor& processor_;
   std::map<const Tensor*, PackedMatrix> matrices_;
-  Mapping memory_;
+  std::vector<Mapping> memory_;  ///< for each node, as are these sizes
+  int64_t dense_bytes_ = 0;      ///< the experts' come after
+  int64_t node_bytes_ = 0;
+  int64_t held_bytes_ = 0;
 };
 
 }  // namespace quern::cpu

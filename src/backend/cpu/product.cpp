@@ -3,84 +3,173 @@
 #include <algorithm>
 
 namespace quern::cpu {
+namespace {
+
+constexpr int64_t kSumsBytes = sizeof(float) * kMaxTileRows * kMaxTileColumns;
+
+}  // namespace
 
 InputForms::Form InputForms::add(const InputForm& wanted) {
   for (const Form& form : forms_) {
     if (form.kind.prepare == wanted.prepare) return form;
   }
   forms_.push_back({wanted, row_bytes_});
-  row_bytes_ += ceil_div(width_, kSliceColumns) * wanted.slice_bytes;
+  row_bytes_ += int64_t{slices()} * wanted.slice_bytes;
   return forms_.back();
 }
 
-void InputForms::prepare(const float* input, PreparedRows target, int64_t row) const {
-  for (const Form& form : forms_) form.kind.prepare(input, width_, form.row(target, row), form.slice_stride(target));
+void InputForms::prepare(const float* input, PreparedRows target, int64_t row, int first_slice, int end_slice) const {
+  const int first = first_slice * kSliceColumns;
+  for (const Form& form : forms_) {
+    form.kind.prepare(input + first, std::min(width_, end_slice * kSliceColumns) - first,
+                      form.row(target, row) + first_slice * form.slice_stride(target), form.slice_stride(target));
+  }
 }
 
 void InputForms::copy_row(PreparedRows in, int64_t from, int64_t to) const {
   for (const Form& form : forms_) {
-    for (int64_t slice = 0; slice * kSliceColumns < width_; ++slice) {
+    for (int slice = 0; slice < slices(); ++slice) {
       const int64_t offset = slice * form.slice_stride(in);
       std::copy_n(form.row(in, from) + offset, form.kind.slice_bytes, form.row(in, to) + offset);
     }
   }
 }
 
-Product::Operand::Operand(const Linear& linear, InputForms& forms, const Resources& resources)
-    : matrix(resources.weights.find(linear.weights)),
-      bias(linear.bias.empty() ? nullptr : linear.bias.data()),
-      form(forms.add(matrix->kernels->input)) {}
-
-void Product::Operand::multiply(const Tile& tile, PreparedRows input, float* sums) const {
-  matrix->kernels->multiply({
-      .weights = matrix->strip(tile.first_strip),
-      .strip_stride = matrix->strip_stride,
-      .strips = tile.strips,
-      .columns = matrix->columns,
-      .inputs = form.row(input, tile.first_row),
-      .slice_stride = form.slice_stride(input),
-      .rows = tile.rows,
-      .sums = sums,
-  });
-}
-
 Product::Product(const Linear& linear, const Finish& finish, InputForms& forms, const Resources& resources)
-    : kernels_(&resources.kernels), main_(linear, forms, resources), finish_(finish) {
-  if (finish.gate != nullptr) gate_.emplace(*finish.gate, forms, resources);
+    : kernels_(&resources.kernels), weights_(&resources.weights), finish_(finish) {
+  for (const Linear* each : {finish.gate, &linear}) {
+    if (each == nullptr) continue;
+    const PackedMatrix* matrix = weights_->find(each->weights);
+    operands_.push_back({matrix, each->bias.empty() ? nullptr : each->bias.data(), forms.add(matrix->kernels->input)});
+  }
 }
 
-int Product::strips_per_task(int64_t all_strips, int rows, int threads) const {
-  constexpr int64_t kStreamedTaskBytes = 96 << 10;  // a few microseconds' worth
-  const int64_t most = rows <= kFewRows ? ceil_div(kStreamedTaskBytes, main_.matrix->strip_stride)
-                                        : kMaxTaskColumns / kernels_->strip_rows / (gate_ ? 2 : 1);
-  return static_cast<int>(std::clamp<int64_t>(all_strips / (threads * kTasksPerThread), 1, most));
+ProductDivision::Shape Product::shape() const {
+  return {static_cast<int>(operands_.size()) * kernels_->strip_rows, operands_[0].matrix->strip_stride};
 }
 
-void Product::compute(Tile tile, PreparedRows input, float* sums, float* output) const {
-  const int end = std::min(strips(), tile.first_strip + tile.strips);
-  tile.strips = tile.rows <= kFewRows ? 1 : end - tile.first_strip;
-  for (; tile.first_strip < end; tile.first_strip += tile.strips) compute_whole(tile, input, sums, output);
+Work Product::work(int rows) const {
+  Work total;
+  for (const Operand& operand : operands_) {
+    const PackedMatrix& matrix = *operand.matrix;
+    total += {matrix.strips * matrix.strip_bytes, int64_t{2} * rows * matrix.rows * matrix.columns};
+  }
+  return total;
 }
 
-void Product::compute_whole(const Tile& tile, PreparedRows input, float* sums, float* output) const {
+int64_t Product::panel_bytes() const {
+  return kMaxTileColumns / kernels_->strip_rows *
+         std::max(operands_.front().matrix->strip_bytes, operands_.back().matrix->strip_bytes);
+}
+
+void Product::multiply(const Tile& tile, int first_slice, int end_slice, PreparedRows input, uint8_t* panel,
+                       float* sums) const {
+  for (const auto& [matrix, bias, form] : operands_) {
+    const int first_column = first_slice * kSliceColumns;
+    MatrixPiece piece{
+        .weights = panel,
+        .strip_stride = matrix->strip_bytes,
+        .strips = tile.strips,
+        .columns = std::min(matrix->columns, end_slice * kSliceColumns) - first_column,
+        .inputs = form.row(input, tile.first_row) + first_slice * form.slice_stride(input),
+        .slice_stride = form.slice_stride(input),
+        .rows = tile.rows,
+        .sums = sums,
+    };
+    if (const uint8_t* last = weights_->strip(*matrix, tile.first_strip + tile.strips - 1)) {
+      piece.strip_stride = matrix->strip_stride;
+      piece.weights = last - (tile.strips - 1) * piece.strip_stride + matrix->column_offset(first_column);
+    } else {
+      for (int strip = 0; strip < tile.strips; ++strip)
+        weights_->pack(*matrix, tile.first_strip + strip, first_column, piece.columns,
+                       panel + strip * piece.strip_stride);
+    }
+    matrix->kernels->multiply(piece);
+    sums += tile.strips * kernels_->strip_rows * tile.rows;
+  }
+}
+
+void Product::finish(const Tile& tile, const float* sums) const {
   const int first_column = tile.first_strip * kernels_->strip_rows;
   const int columns = tile.strips * kernels_->strip_rows;
-  const int64_t width = main_.matrix->rows;
-  float* gate_sums = gate_ ? sums + columns * tile.rows : nullptr;
-  if (gate_) gate_->multiply(tile, input, gate_sums);
-  main_.multiply(tile, input, sums);
+  const int64_t width = operands_[0].matrix->rows;
+  const bool is_gated = operands_.size() > 1;
   kernels_->finish_product({
-      .sums = sums,
-      .bias = main_.bias_from(first_column),
-      .gate_sums = gate_sums,
-      .gate_bias = gate_ ? gate_->bias_from(first_column) : nullptr,
+      .sums = is_gated ? sums + columns * tile.rows : sums,
+      .bias = operands_.back().bias_from(first_column),
+      .gate_sums = is_gated ? sums : nullptr,
+      .gate_bias = operands_.front().bias_from(first_column),
       .activation = finish_.activation,
       .soft_cap = finish_.soft_cap,
       .accumulate = finish_.accumulate,
       .rows = tile.rows,
       .columns = std::min<int>(columns, width - first_column),
-      .output = output + tile.first_row * width + first_column,
+      .output = tile.job->output + tile.first_row * width + first_column,
       .output_stride = width,
+  });
+}
+
+void Product::read_ahead(int first_strip, int end_strip) const {
+  for (const Operand& operand : operands_) weights_->read_ahead(*operand.matrix, first_strip, end_strip);
+}
+
+void ProductRunner::admit(const Product& product) const {
+  resources_.workspace.own_sums.need(kSumsBytes + product.panel_bytes());
+  int64_t tiles = 4 * resources_.crew.threads;  // More always keep the threads busy.
+  resources_.workspace.shared_sums.need(sizeof(float) * tiles * product.slices() * product.shape().strip_columns *
+                                        ProductDivision::kFinestRows);
+}
+
+Work ProductRunner::run(Worker& worker, std::span<ProductJob> jobs, PreparedRows input) const {
+  uint8_t* own = resources_.workspace.own_sums.copy(worker.index());
+  const Memory memory{reinterpret_cast<float*>(own), own + kSumsBytes};
+  const Product& any = *jobs.front().product;
+  const ProductDivision division(jobs, any.shape(), resources_.crew);
+  if (!resources_.weights.holds_all()) {
+    // Asking for all of the step's weights at once keeps the disk's queue full.
+    for_each_part(worker, std::ssize(jobs), 1,
+                  [&](int job, int, int) { jobs[job].product->read_ahead(0, jobs[job].strips); });
+  }
+  if (division.cuts_slices()) {
+    run_by_slices(worker, division, any, input, memory);
+  } else {
+    worker.for_each(division.tiles(), [&](int64_t index) { compute(division.tile(index), input, memory); });
+  }
+  Work total;
+  for (const ProductJob& job : jobs) total += job.product->work(job.rows);
+  return total;
+}
+
+void ProductRunner::compute(ProductDivision::Tile tile, PreparedRows input, const Memory& memory) const {
+  const Product& product = *tile.job->product;
+  const int end = tile.first_strip + tile.strips;
+  if (tile.rows <= kMaxInOrderRows) tile.strips = 1;
+  for (; tile.first_strip < end; tile.first_strip += tile.strips) {
+    product.multiply(tile, 0, product.slices(), input, memory.panel, memory.sums);
+    product.finish(tile, memory.sums);
+  }
+}
+
+/// A kernel adds up its slices' sums in order, so doing that here gives the same bits.
+void ProductRunner::run_by_slices(Worker& worker, const ProductDivision& division, const Product& any,
+                                  PreparedRows input, const Memory& memory) const {
+  const int slices = any.slices();
+  const int columns = any.shape().strip_columns;
+  const auto sums = [&](int64_t index, int slice, const ProductDivision::Tile& tile) {
+    return reinterpret_cast<float*>(resources_.workspace.shared_sums.copy(0)) +
+           (index * slices * ProductDivision::kFinestRows + slice * tile.rows) * columns;
+  };
+  for_each_part(worker, division.tiles(), slices, [&](int index, int first, int end) {
+    const auto tile = division.tile(index);
+    for (int slice = first; slice < end && tile.strips > 0; ++slice)
+      tile.job->product->multiply(tile, slice, slice + 1, input, memory.panel, sums(index, slice, tile));
+  });
+  worker.for_each(division.tiles(), [&](int64_t index) {
+    const auto tile = division.tile(index);
+    if (tile.strips == 0) return;
+    for (int slice = 0; slice < slices; ++slice)
+      resources_.kernels.add_scaled(sums(index, slice, tile), 1, slice > 0 ? 1 : 0, tile.rows * columns, memory.sums);
+    tile.job->product->finish(tile, memory.sums);
   });
 }
 

@@ -8,10 +8,6 @@
 
 namespace quern::cpu {
 
-// A task's sums, and one slice of its input rows, share L2.
-constexpr int kMaxTaskRows = 512;
-constexpr int kMaxTaskColumns = 128;
-
 /// Memory for `rows` rows in all the forms of an InputForms.
 struct PreparedRows {
   uint8_t* data;
@@ -33,9 +29,11 @@ class InputForms {
   explicit InputForms(int width) : width_(width) {}
 
   Form add(const InputForm& wanted);
+  int slices() const { return static_cast<int>(ceil_div(width_, kSliceColumns)); }
   int64_t row_bytes() const { return row_bytes_; }
 
-  void prepare(const float* input, PreparedRows target, int64_t row) const;
+  /// `input` is the whole row.
+  void prepare(const float* input, PreparedRows target, int64_t row, int first_slice, int end_slice) const;
   void copy_row(PreparedRows in, int64_t from, int64_t to) const;
 
  private:
@@ -47,47 +45,72 @@ class InputForms {
 /// A matrix, or a gated pair of them, and what becomes of the result.
 class Product {
  public:
+  using Tile = ProductDivision::Tile;
   struct Finish {
     const Linear* gate = nullptr;
     Activation activation = Activation::kIdentity;
     float soft_cap = 0;
     bool accumulate = false;
   };
-  struct Tile {
-    int first_strip;
-    int strips;  ///< may reach past the matrix
-    int first_row;
-    int rows;  ///< up to kMaxTaskRows
-  };
 
   Product(const Linear& linear, const Finish& finish, InputForms& forms, const Resources& resources);
 
-  int strips() const { return main_.matrix->strips; }
+  /// `output` has a row for each of the input's.
+  ProductJob job(float* output, int first_row, int rows) const {
+    return {this, output, operands_[0].matrix->strips, first_row, rows};
+  }
+  ProductDivision::Shape shape() const;
+  int slices() const { return static_cast<int>(ceil_div(operands_[0].matrix->columns, kSliceColumns)); }
+  Work work(int rows) const;
 
-  /// For a step of `all_strips` strips in all. More reuse the input better, and fewer keep the threads even.
-  int strips_per_task(int64_t all_strips, int rows, int threads) const;
+  /// The most that multiply() needs as its `panel`, where it packs weights that are only in the file.
+  int64_t panel_bytes() const;
 
-  /// `sums` has room for kMaxTaskRows * kMaxTaskColumns floats, and `output` has a row for each of the input's.
-  void compute(Tile tile, PreparedRows input, float* sums, float* output) const;
+  /// The tile's sums over some slices of the input. Each strip has shape().strip_columns of them for each row.
+  void multiply(const Tile& tile, int first_slice, int end_slice, PreparedRows input, uint8_t* panel,
+                float* sums) const;
+  void finish(const Tile& tile, const float* sums) const;
+
+  /// Starts reading weights that are only in the file.
+  void read_ahead(int first_strip, int end_strip) const;
 
  private:
   struct Operand {
-    Operand(const Linear& linear, InputForms& forms, const Resources& resources);
-
-    void multiply(const Tile& tile, PreparedRows input, float* sums) const;
-    const float* bias_from(int column) const { return bias == nullptr ? nullptr : bias + column; }
-
     const PackedMatrix* matrix;
     const float* bias;
     InputForms::Form form;
+
+    const float* bias_from(int column) const { return bias == nullptr ? nullptr : bias + column; }
   };
 
-  void compute_whole(const Tile& tile, PreparedRows input, float* sums, float* output) const;
-
   const Kernels* kernels_;
-  Operand main_;
-  std::optional<Operand> gate_;
+  const PackedWeights* weights_;
+  std::vector<Operand> operands_;  ///< any gate comes first
   Finish finish_;
+};
+
+/// Shares out the jobs of a step, whose products have the same input.
+class ProductRunner {
+ public:
+  explicit ProductRunner(const Resources& resources) : resources_(resources) {}
+
+  /// Sets aside the scratch that this product's jobs need.
+  void admit(const Product& product) const;
+
+  /// Every worker passes its own copy of the same jobs.
+  Work run(Worker& worker, std::span<ProductJob> jobs, PreparedRows input) const;
+
+ private:
+  struct Memory {
+    float* sums;
+    uint8_t* panel;
+  };
+
+  void compute(ProductDivision::Tile tile, PreparedRows input, const Memory& memory) const;
+  void run_by_slices(Worker& worker, const ProductDivision& division, const Product& any, PreparedRows input,
+                     const Memory& memory) const;
+
+  Resources resources_;
 };
 
 /// A buffer's row, or if there is a norm, its normalized copy in `scratch`.

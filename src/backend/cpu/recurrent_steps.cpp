@@ -8,7 +8,16 @@
 namespace quern::cpu {
 namespace {
 
-constexpr int kTaskChannels = 256;
+/// So many channels' weights and state stay in L1 while all rows pass.
+constexpr int kChannelsAtOnce = 256;
+constexpr int kRowsAhead = 4;
+
+/// A task reads a little of each row, and the hardware's prefetcher does not follow that.
+void prefetch_floats(const float* values, int count) {
+  for (size_t at = 0; at < count * sizeof(float); at += kCacheLine)
+    __builtin_prefetch(reinterpret_cast<const char*>(values) + at, 0, 2);
+  asm volatile("");  // Otherwise g++ drops the calls, as having no effect.
+}
 
 class DeltaRuleStep {
  public:
@@ -24,21 +33,25 @@ class DeltaRuleStep {
     resources.workspace.per_worker.need(sizeof(float) * 2 * kMaxDeltaRows * op.key_size);
   }
 
-  void operator()(Worker& worker, const Pass& pass) const {
+  Work operator()(Worker& worker, const Pass& pass) const {
     auto* scratch = reinterpret_cast<float*>(workspace_.per_worker.copy(worker.index()));
-    worker.for_each(op_.value_heads() * std::ssize(pass.runs), [&](int64_t task) {
-      const auto head = static_cast<int>(task / std::ssize(pass.runs));
-      const Pass::Run run = pass.runs[task % std::ssize(pass.runs)];
-      float* state = workspace_.slot(pass.rows[run.first_row].slot) + state_ + head * head_floats_;
-      if (pass.rows[run.first_row].position == 0) std::fill_n(state, head_floats_, 0);
+    const int64_t heads = op_.value_heads() * std::ssize(pass.runs);
+    for_each_columns(worker, heads, op_.value_size(), [&](int item, int first, int count) {
+      const auto head = static_cast<int>(item / std::ssize(pass.runs));
+      const Pass::Run run = pass.runs[item % std::ssize(pass.runs)];
+      const Row& start = pass.rows[run.first_row];
+      float* state = workspace_.slot(start.slot) + state_ + head * head_floats_ + first * op_.key_size;
+      if (start.position == 0) std::fill_n(state, op_.key_size * round_up(count, kHeadPadding), 0);
       const int chunk = run.rows > kMaxExactRows ? kMaxDeltaRows : 1;
       for (int done = 0; done < run.rows; done += chunk)
-        apply(run.first_row + done, std::min(chunk, run.rows - done), head, state, scratch);
+        apply(run.first_row + done, std::min(chunk, run.rows - done), head, {first, count}, state, scratch);
     });
+    return {kF32.bytes(heads * head_floats_), head_floats_ * op_.value_heads() * pass.size() * 6};
   }
 
  private:
-  void apply(int first_row, int rows, int head, float* state, float* keys_and_queries) const {
+  void apply(int first_row, int rows, int head, Dimensions values, float* state, float* keys_and_queries) const {
+    const int first_value = head * op_.value_size() + values.first;
     const int size = op_.key_size;
     const float epsilon = DeltaRule::kLengthEpsilon / size;
     float betas[kMaxDeltaRows];
@@ -48,6 +61,14 @@ class DeltaRuleStep {
       kernels_.rms_norm(query + op_.key_heads * size, key_weights_.data(), epsilon, size,
                         keys_and_queries + 2 * t * size);
       kernels_.rms_norm(query, query_weights_.data(), epsilon, size, keys_and_queries + (2 * t + 1) * size);
+      if (rows > 1) {
+        const int64_t next = int64_t{rows} * op_.input.width;
+        prefetch_floats(query + next, size);
+        prefetch_floats(query + next + op_.key_heads * size, size);
+        prefetch_floats(workspace_.row(op_.input, first_row + rows + t) + 2 * op_.key_heads * size + first_value,
+                        values.count);
+        prefetch_floats(workspace_.row(op_.output, first_row + rows + t) + first_value, values.count);
+      }
       betas[t] = 1 / (1 + std::exp(-workspace_.row(op_.betas, first_row + t)[head]));
       const float x = workspace_.row(op_.decays, first_row + t)[head];
       decays[t] = std::exp(op_.decay_rates[head] * (std::max(x, 0.0F) + std::log1p(std::exp(-std::abs(x)))));
@@ -55,14 +76,14 @@ class DeltaRuleStep {
     kernels_.apply_delta_rule({
         .rows = rows,
         .key_size = size,
-        .value_size = op_.value_size(),
+        .value_size = values.count,
         .keys_and_queries = keys_and_queries,
-        .values = workspace_.row(op_.input, first_row) + 2 * op_.key_heads * size + head * op_.value_size(),
+        .values = workspace_.row(op_.input, first_row) + 2 * op_.key_heads * size + first_value,
         .values_stride = op_.input.width,
         .betas = betas,
         .decays = decays,
         .state = state,
-        .output = workspace_.row(op_.output, first_row) + head * op_.value_size(),
+        .output = workspace_.row(op_.output, first_row) + first_value,
         .output_stride = op_.output.width,
     });
   }
@@ -84,23 +105,27 @@ Step make_step(const Convolution& op, Resources resources) {
   const int64_t state = resources.workspace.add_state(std::ssize(op.weights));
   return [&op, resources, state](Worker& worker, const Pass& pass) {
     const int width = op.channels.width;
-    worker.for_each(ceil_div(width, kTaskChannels) * std::ssize(pass.runs), [&](int64_t task) {
-      const auto first = static_cast<int>(task / std::ssize(pass.runs) * kTaskChannels);
-      const Pass::Run run = pass.runs[task % std::ssize(pass.runs)];
-      for (int row = run.first_row; row < run.first_row + run.rows; ++row) {
-        resources.kernels.convolve({
-            .values = resources.workspace.row(op.channels, row) + first,
-            .channels = std::min(kTaskChannels, width - first),
-            .weights = op.weights.data() + first,
-            .bias = op.bias.empty() ? nullptr : op.bias.data() + first,
-            .latest = resources.workspace.slot(pass.rows[row].slot) + state + first,
-            .tap_stride = width,
-            .taps = op.taps(),
-            .position = pass.rows[row].position,
-            .applies_silu = op.applies_silu,
-        });
+    for_each_columns(worker, std::ssize(pass.runs), width, [&](int index, int first, int count) {
+      const Pass::Run run = pass.runs[index];
+      for (const int end = first + count; first < end; first += kChannelsAtOnce) {
+        for (int row = run.first_row; row < run.first_row + run.rows; ++row) {
+          if (run.rows > kRowsAhead)
+            prefetch_floats(resources.workspace.row(op.channels, row + kRowsAhead) + first, kChannelsAtOnce);
+          resources.kernels.convolve({
+              .values = resources.workspace.row(op.channels, row) + first,
+              .channels = std::min(kChannelsAtOnce, end - first),
+              .weights = op.weights.data() + first,
+              .bias = op.bias.empty() ? nullptr : op.bias.data() + first,
+              .latest = resources.workspace.slot(pass.rows[row].slot) + state + first,
+              .tap_stride = width,
+              .taps = op.taps(),
+              .position = pass.rows[row].position,
+              .applies_silu = op.applies_silu,
+          });
+        }
       }
     });
+    return reading(pass, width);
   };
 }
 

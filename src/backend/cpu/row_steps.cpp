@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "backend/cpu/product.h"
+#include "backend/cpu/steps.h"
 
 namespace quern::cpu {
 namespace {
 
-void fill_angles(const Rotation& rotation, int position, float* cosines) {
+void fill_row_angles(const Rotation& rotation, int position, float* cosines) {
   const auto pairs = static_cast<int>(rotation.frequencies.size());
   const bool adjacent = rotation.pairing == Rotation::Pairing::kAdjacent;
   float* sines = cosines + 2 * pairs;
@@ -28,62 +28,70 @@ Step make_step(const Embed& op, Resources resources) {
   // A table that is also the output head is read from its packed copy, since the file's pages are gone.
   const PackedMatrix* packed = op.output.width == op.table->columns() ? resources.weights.find(op.table) : nullptr;
   return [&op, resources, packed](Worker& worker, const Pass& pass) {
-    worker.for_each(pass.size(), [&](int64_t row) {
+    const Format& format = *op.table->format;
+    const int strip_rows = resources.kernels.strip_rows;
+    for_each_part(worker, pass.size(), ceil_div(op.output.width, kSliceColumns), [&](int row, int first, int end) {
       const int token = pass.rows[row].token;
-      const int strip_rows = resources.kernels.strip_rows;
-      float* output = resources.workspace.row(op.output, row);
-      if (packed != nullptr) {
-        packed->kernels->unpack_row(packed->strip(token / strip_rows), token % strip_rows, packed->columns, output);
+      const int column = first * kSliceColumns;
+      const int columns = std::min(op.output.width, end * kSliceColumns) - column;
+      float* output = resources.workspace.row(op.output, row) + column;
+      if (const uint8_t* strip = packed == nullptr ? nullptr : resources.weights.strip(*packed, token / strip_rows)) {
+        packed->kernels->unpack_row(strip + packed->column_offset(column), token % strip_rows, columns, output);
       } else {
-        decode(*op.table->format, op.table->row(token) + op.table->format->bytes(op.first_column),
-               {output, static_cast<size_t>(op.output.width)});
+        decode(format, op.table->row(token) + format.bytes(op.first_column + column), std::span(output, columns));
       }
-      if (op.scale != 1) resources.kernels.add_scaled(output, op.scale, 0, op.output.width, output);
+      if (op.scale != 1) resources.kernels.add_scaled(output, op.scale, 0, columns, output);
     });
+    return reading(pass, op.output.width);
   };
 }
 
 Step make_step(const Normalize& op, Resources resources) {
-  resources.workspace.per_worker.need(sizeof(float) * op.input.width);
-  return [&op, resources](Worker& worker, const Pass& pass) {
-    auto* scratch = reinterpret_cast<float*>(resources.workspace.per_worker.copy(worker.index()));
-    worker.for_each(pass.size(), [&](int64_t row) {
-      resources.kernels.add_scaled(normalized_row(resources, op.input, row, op.norm, scratch), op.scale,
-                                   op.accumulate ? op.scale : 0, op.output.width,
-                                   resources.workspace.row(op.output, row));
+  const int size = op.norm ? static_cast<int>(op.norm->weights.size()) : op.input.width;
+  resources.workspace.per_worker.need(sizeof(float) * size);
+  return [&op, &kernels = resources.kernels, &workspace = resources.workspace, size](Worker& worker, const Pass& pass) {
+    auto* scratch = reinterpret_cast<float*>(workspace.per_worker.copy(worker.index()));
+    for_each_part(worker, pass.size(), op.input.width / size, [&](int row, int first, int end) {
+      for (int column = first * size; column < end * size; column += size) {
+        const float* values = workspace.row(op.input, row) + column;
+        if (op.norm) kernels.rms_norm(values, op.norm->weights.data(), op.norm->epsilon, size, scratch);
+        kernels.add_scaled(op.norm ? scratch : values, op.scale, op.accumulate ? op.scale : 0, size,
+                           workspace.row(op.output, row) + column);
+      }
     });
+    return reading(pass, op.input.width);
   };
 }
 
 Step make_step(const Gate& op, Resources resources) {
   return [&op, &kernels = resources.kernels, &workspace = resources.workspace](Worker& worker, const Pass& pass) {
-    worker.for_each(pass.size(), [&](int64_t row) {
-      kernels.gate(op.activation, workspace.row(op.gates, row), op.gates.width == 1, op.values.width,
-                   workspace.row(op.values, row));
+    const bool one_gate = op.gates.width == 1;
+    for_each_columns(worker, pass.size(), op.values.width, [&](int row, int first, int columns) {
+      kernels.gate(op.activation, workspace.row(op.gates, row) + (one_gate ? 0 : first), one_gate, columns,
+                   workspace.row(op.values, row) + first);
     });
+    return reading(pass, op.gates.width + op.values.width);
   };
 }
 
 Step make_step(const Deinterleave& op, Resources resources) {
   return [&op, &workspace = resources.workspace](Worker& worker, const Pass& pass) {
-    worker.for_each(pass.size(), [&](int64_t row) {
-      for (int first = 0; first < op.first.width; first += op.run) {
-        const float* runs = workspace.row(op.input, row) + 2 * first;
-        std::copy_n(runs, op.run, workspace.row(op.first, row) + first);
-        std::copy_n(runs + op.run, op.run, workspace.row(op.second, row) + first);
+    for_each_part(worker, pass.size(), op.first.width / op.run, [&](int row, int first, int end) {
+      for (int column = first * op.run; column < end * op.run; column += op.run) {
+        const float* runs = workspace.row(op.input, row) + 2 * column;
+        std::copy_n(runs, op.run, workspace.row(op.first, row) + column);
+        std::copy_n(runs + op.run, op.run, workspace.row(op.second, row) + column);
       }
     });
+    return reading(pass, op.input.width);
   };
 }
 
-Step make_angles_step(Resources resources) {
-  return [&workspace = resources.workspace](Worker& worker, const Pass& pass) {
-    const std::vector<Rotation>& rotations = workspace.program.rotations;
-    worker.for_each(pass.size(), [&](int64_t row) {
-      for (int i = 0; i < std::ssize(rotations); ++i)
-        fill_angles(rotations[i], pass.rows[row].position, workspace.angles(i, row));
-    });
-  };
+void fill_angles(Worker& worker, const Pass& pass, const Workspace& workspace) {
+  const std::vector<Rotation>& rotations = workspace.program.rotations;
+  for_each_part(worker, pass.size(), std::ssize(rotations), [&](int row, int first, int end) {
+    for (int i = first; i < end; ++i) fill_row_angles(rotations[i], pass.rows[row].position, workspace.angles(i, row));
+  });
 }
 
 Step make_step(const Rope& op, Resources resources) {
@@ -92,30 +100,30 @@ Step make_step(const Rope& op, Resources resources) {
   const Kernels& kernels = resources.kernels;
   const auto rotate =
       rotation.pairing == Rotation::Pairing::kAdjacent ? kernels.rotate_adjacent : kernels.rotate_halves;
-  return [&op, &kernels, &workspace = resources.workspace, pairs, rotate](Worker& worker, const Pass& pass) {
-    const int64_t targets = std::ssize(op.targets);
-    worker.for_each(pass.size() * targets, [&](int64_t task) {
-      const int64_t row = task / targets;
-      const Rope::Target& target = op.targets[task % targets];
+  std::vector<std::pair<const Rope::Target*, int>> heads;
+  for (const Rope::Target& target : op.targets) {
+    for (int column = 0; column < target.heads.width; column += op.head_size) heads.emplace_back(&target, column);
+  }
+  return [&op, &kernels, &workspace = resources.workspace, pairs, rotate, heads](Worker& worker, const Pass& pass) {
+    for_each_part(worker, pass.size(), std::ssize(heads), [&](int row, int first, int end) {
       const float* cosines = workspace.angles(op.rotation, row);
-      for (int first = 0; first < target.heads.width; first += op.head_size) {
-        float* head = workspace.row(target.heads, row) + first;
-        if (target.norm) kernels.rms_norm(head, target.norm->weights.data(), target.norm->epsilon, op.head_size, head);
+      for (const auto& [target, column] : std::span(heads).subspan(first, end - first)) {
+        float* head = workspace.row(target->heads, row) + column;
+        if (target->norm)
+          kernels.rms_norm(head, target->norm->weights.data(), target->norm->epsilon, op.head_size, head);
         rotate(head, cosines, cosines + 2 * pairs, pairs);
       }
     });
+    return reading(pass, std::ssize(heads) * op.head_size);
   };
 }
 
 Step make_step(const CacheStore& op, Resources resources) {
   return [&op, &kernels = resources.kernels, &workspace = resources.workspace](Worker& worker, const Pass& pass) {
     const HeadLayout& layout = workspace.head_layout(op.cache_layer);
-    // Neighbouring rows' keys share cache lines, so a task takes a run of rows.
-    const int64_t runs = ceil_div(pass.size(), kPageTokens);
-    worker.for_each(op.keys.width / layout.size * runs, [&](int64_t task) {
-      const auto head = static_cast<int>(task / runs);
-      const int64_t first = task % runs * kPageTokens;
-      for (int64_t index = first; index < std::min<int64_t>(first + kPageTokens, pass.size()); ++index) {
+    // Neighbouring rows' keys share cache lines, so a piece is a run of rows.
+    for_each_part(worker, op.keys.width / layout.size, pass.size(), [&](int head, int first, int end) {
+      for (int index = first; index < end; ++index) {
         const Row& row = pass.rows[index];
         kernels.store_head(layout, workspace.row(op.keys, index) + head * layout.size,
                            workspace.row(op.values, index) + head * layout.size,
@@ -123,6 +131,7 @@ Step make_step(const CacheStore& op, Resources resources) {
                            row.position % kPageTokens);
       }
     });
+    return reading(pass, 2 * op.keys.width);
   };
 }
 
@@ -136,6 +145,7 @@ Step make_step(const KeepOutputRows& op, Resources resources) {
         if (source != row) std::copy_n(workspace.row(kept, source), kept.width, workspace.row(kept, row));
       }
     });
+    return Work{};
   };
 }
 

@@ -8,15 +8,16 @@
 
 namespace quern::cpu {
 
-/// Enough for a thread that is done early to help the others.
-constexpr int kTasksPerThread = 8;
-
 /// An op bound to its weights and memory. Every worker calls it, and it returns when all of them are done.
-using Step = std::function<void(Worker& worker, const Pass& pass)>;
+using Step = std::function<Work(Worker& worker, const Pass& pass)>;
+
+/// The work of a step that only passes over so many values of each row.
+inline Work reading(const Pass& pass, int64_t width) { return {kF32.bytes(pass.size() * width)}; }
 
 /// What steps are bound to. All of it, and the op, must outlive them.
 struct Resources {
   const Kernels& kernels;
+  Crew crew;
   const PackedWeights& weights;
   Workspace& workspace;
 };
@@ -38,6 +39,6 @@ Step make_step(const DeltaRule& op, Resources resources);
 Step make_step(const KeepOutputRows& op, Resources resources);
 
 /// Fills the tables that Rope's steps read.
-Step make_angles_step(Resources resources);
+void fill_angles(Worker& worker, const Pass& pass, const Workspace& workspace);
 
 }  // namespace quern::cpu

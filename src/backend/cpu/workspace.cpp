@@ -34,7 +34,30 @@ Workspace::Workspace(const Program& program, Capacity capacity) : program(progra
 void Workspace::allocate(int threads) {
   shared.allocate(1);
   per_worker.allocate(threads);
+  shared_sums.allocate(1);
+  own_sums.allocate(threads);
   slots_ = Mapping::zeroed(capacity_.slots * slot_floats_ * sizeof(float));
+}
+
+void Workspace::note_use(Batch batch) {
+  used_rows_ = std::max(used_rows_, std::ssize(batch));
+  used_output_rows_ = std::max(used_output_rows_, std::ranges::count_if(batch, &Row::wants_logits));
+  for (const Row& row : batch) {
+    note_slot(row.slot);
+    for (const auto& [pool, pages] : {std::pair(&pools_[0], row.pages), {&pools_[1], row.window_pages}}) {
+      if (pool->page_bytes > 0) pool->used_pages = std::max(pool->used_pages, pages[row.position / kPageTokens] + 1);
+    }
+  }
+}
+
+int64_t Workspace::used_bytes() const {
+  int64_t floats = used_slots_ * slot_floats_;
+  for (const Buffer& buffer : program.buffers)
+    floats += buffer.width * (buffer.id == program.logits.id ? used_output_rows_ : used_rows_);
+  int64_t bytes = kF32.bytes(floats);
+  for (const Pool& pool : pools_) bytes += pool.used_pages * pool.page_bytes;
+  for (const Scratch* scratch : {&shared, &per_worker, &shared_sums, &own_sums}) bytes += scratch->total_bytes();
+  return bytes;
 }
 
 float* Workspace::angles(int rotation, int64_t row) const {

@@ -1,17 +1,15 @@
 #pragma once
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
 #include "backend/cpu/kernel_table.h"
 #include "base/arithmetic.h"
 #include "base/mapping.h"
-#include "base/thread_pool.h"
 #include "ops/program.h"
 
 namespace quern::cpu {
-
-using Worker = ThreadPool::Worker;
 
 /// Memory whose contents last for one step only. Steps say what they need when they are made.
 class Scratch {
@@ -19,6 +17,7 @@ class Scratch {
   void need(int64_t bytes);
   void allocate(int copies) { memory_ = Mapping::zeroed(bytes_ * copies); }
   uint8_t* copy(int index) const { return memory_.data() + index * bytes_; }
+  int64_t total_bytes() const { return static_cast<int64_t>(memory_.size()); }
 
  private:
   int64_t bytes_ = 0;
@@ -50,7 +49,8 @@ class Workspace {
   Workspace(const Program& program, Capacity capacity);
 
   int max_rows() const { return capacity_.rows; }
-  int max_spans() const { return static_cast<int>(ceil_div(capacity_.pages, kSpanPages)); }
+  /// Of all sequences together.
+  int64_t max_spans() const { return capacity_.pages / kSpanPages + capacity_.slots; }
 
   float* row(const Buffer& buffer, int64_t index) const {
     return buffers_[buffer.id].data<float>() + index * buffer.width;
@@ -78,9 +78,17 @@ class Workspace {
   /// Once all steps have said what they need.
   void allocate(int threads);
 
+  /// Memory takes up room only once it is touched. These say what is about to be, for used_bytes().
+  void note_use(Batch batch);
+  void note_slot(int index) { used_slots_ = std::max(used_slots_, index + 1); }
+  int64_t used_bytes() const;
+
   const Program& program;
   Scratch shared;
   Scratch per_worker;
+  // The same for a step's matrix products.
+  Scratch shared_sums;
+  Scratch own_sums;
 
  private:
   struct Layer {
@@ -90,6 +98,7 @@ class Workspace {
   };
   struct Pool {
     int64_t page_bytes = 0;
+    int used_pages = 0;
     Mapping memory;
   };
 
@@ -100,6 +109,9 @@ class Workspace {
   Pool pools_[2];
   int64_t slot_floats_ = 0;
   Mapping slots_;
+  int used_slots_ = 0;
+  int64_t used_rows_ = 0;
+  int64_t used_output_rows_ = 0;
 };
 
 }  // namespace quern::cpu

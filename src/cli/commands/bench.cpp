@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "base/error.h"
-#include "cli/bench/results.h"
+#include "cli/bench/profile_report.h"
 #include "cli/bench/workload.h"
 #include "cli/commands.h"
 #include "cli/shared_flags.h"
@@ -40,23 +40,39 @@ Spread spread_of(const std::vector<double>& samples) {
   return {mean, std::sqrt(squares / std::max<size_t>(1, samples.size() - 1))};
 }
 
-/// The seconds that each repetition took.
-std::vector<double> time_test(Session& session, const Test& test, int repetitions) {
+struct Timing {
+  std::vector<double> seconds;  ///< of each repetition
+  Json profile;
+};
+
+Timing time_test(Session& session, const Test& test, int repetitions, bool profiles) {
   Workload workload(session);
   const auto time_once = [&](int generated) {
-    workload.go_to(test.depth);
     const double reading = workload.time_prompt(test.prompt);
     return reading + workload.time_generation(generated);
   };
+  workload.go_to(test.depth);
   time_once(std::min(test.generated, 1));  // to warm up
-  std::vector<double> seconds(repetitions);
-  for (double& each : seconds) each = time_once(test.generated);
-  return seconds;
+  Timing timing;
+  std::vector<MachineLimits> limits;
+  if (profiles) limits.push_back(session.measure_limits());
+  for (int i = 0; i < repetitions; ++i) {
+    workload.go_to(test.depth);
+    session.set_profiling(profiles);
+    timing.seconds.push_back(time_once(test.generated));
+    session.set_profiling(false);
+    if (profiles) limits.push_back(session.measure_limits());
+  }
+  if (profiles)
+    timing.profile =
+        profile_json(session.take_profile(), std::reduce(timing.seconds.begin(), timing.seconds.end()), limits);
+  return timing;
 }
 
 /// Under llama-bench's field names.
 Json result_of(const Session& session, const std::string& path, int micro_batch, const Test& test,
-               const std::vector<double>& seconds) {
+               const Timing& timing) {
+  const std::vector<double>& seconds = timing.seconds;
   std::vector<double> rates;
   std::vector<int64_t> nanoseconds;
   for (const double each : seconds) {
@@ -64,14 +80,14 @@ Json result_of(const Session& session, const std::string& path, int micro_batch,
     nanoseconds.push_back(std::llround(each * 1e9));
   }
   const ModelInfo& model = session.model().info();
-  return {
+  Json result{
       {"model_filename", path},
       {"model_type", model.family + " " + model.weight_type},
       {"model_size", model.weight_bytes},
       {"model_n_params", model.parameters},
       {"backends", concat("CPU ", session.tier())},
       {"n_threads", session.options().threads},
-      {"n_ubatch", micro_batch},
+      {"n_ubatch", micro_batch == 0 ? session.options().micro_batch : micro_batch},
       {"type_k", session.options().key_type},
       {"type_v", session.options().value_type},
       {"n_prompt", test.prompt},
@@ -84,6 +100,8 @@ Json result_of(const Session& session, const std::string& path, int micro_batch,
       {"samples_ns", nanoseconds},
       {"samples_ts", rates},
   };
+  if (!timing.profile.is_null()) result["profile"] = timing.profile;
+  return result;
 }
 
 constexpr int kMicroBatchColumn = 5;
@@ -147,21 +165,21 @@ struct TestFlags {
 
 void commands::bench(Flags& flags) {
   int repetitions = 5;
-  int batch = INT32_MAX;
+  bool profiles = false;
   std::string format = "md";
   std::vector<int> thread_counts{0};
-  std::vector<int> micro_batches{SessionOptions().micro_batch};
+  std::vector<int> micro_batches{0};
   flags.add("-r,--repetitions", "N", &repetitions, "how often to time each test (default: 5)");
   flags.add_choice("-o,--output", {"md", "json", "jsonl"}, &format, "the form of the results (default: md)");
-  flags.add("-b,--batch-size", "N", &batch, "a further limit on the tokens in one pass");
-  SessionOptions options;
+  flags.add("--profile", "", &profiles, "also give the time by op, beside this machine's limits");
+  SessionOptions options{.batch_limit = INT32_MAX};
+  flags.add("-b,--batch-size", "N", &options.batch_limit, "a further limit on the tokens in one pass");
   add_cache_flags(flags, options);
   accept_tuning_flags(flags);
   ModelFlags model_flags(flags);
   TestFlags test_flags(flags);
   flags.add("-t,--threads", "N", &thread_counts, "threads (default: the physical cores that the process may use)");
-  flags.add("-ub,--ubatch-size", "N", &micro_batches,
-            concat("the most tokens in one pass (default: ", micro_batches.front(), ")"));
+  flags.add("-ub,--ubatch-size", "N", &micro_batches, micro_batch_help(0));
   flags.parse();
 
   if (repetitions < 1) fail("-r must be at least 1, not ", repetitions);
@@ -174,18 +192,20 @@ void commands::bench(Flags& flags) {
   Json results = Json::array();
   for (const int micro_batch : micro_batches) {
     for (const int threads : thread_counts) {
-      options.micro_batch = std::min(micro_batch, batch);
+      options.micro_batch = micro_batch;
       options.threads = threads_or_default(threads);
       Session session(model, options);
       for (const Test& test : tests) {
-        results.push_back(
-            result_of(session, path, std::min(micro_batch, batch), test, time_test(session, test, repetitions)));
+        results.push_back(result_of(session, path, std::min(micro_batch, options.batch_limit), test,
+                                    time_test(session, test, repetitions, profiles)));
         if (format == "md") table.add(cells_of(test, results.back(), shows_micro_batch));
         if (format == "jsonl") write_json(results.back());
       }
     }
   }
   if (format == "json") write_json(results, 2);
+  for (size_t i = 0; profiles && format == "md" && i < results.size(); ++i)
+    write_profile(tests[i % tests.size()].name(), results[i]["profile"]);
 }
 
 }  // namespace quern::cli

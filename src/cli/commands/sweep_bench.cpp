@@ -11,6 +11,7 @@
 namespace quern::cli {
 namespace {
 
+constexpr int kDefaultRowTokens = 512;
 constexpr int kDefaultContext = 8192;
 
 struct SweepFlags {
@@ -90,7 +91,7 @@ void commands::sweep_bench(Flags& flags) {
   flags.add("--label", "TEXT", &label, "this run's name in the legend (default: Quern)");
   flags.add_repeated("--with", "[LABEL=]FILE", &saved, "also draw a saved run; may be repeated, and needs no model");
   ModelFlags model_flags(flags);
-  SessionFlags session_flags(flags, kDefaultContext);
+  SessionFlags session_flags(flags, kDefaultContext, kDefaultRowTokens);
   flags.parse();
 
   sweep_flags.check();

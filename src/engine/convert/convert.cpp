@@ -78,8 +78,8 @@ bool have_same_weights(const Tensor& a, const Tensor& b) {
       return std::span(tensor.data + first, std::min(kChunkBytes, a.bytes() - first));
     };
     if (!std::ranges::equal(chunk(a), chunk(b))) return false;
-    release_file_pages(chunk(a));
-    release_file_pages(chunk(b));
+    release_pages(chunk(a));
+    release_pages(chunk(b));
   }
   return true;
 }

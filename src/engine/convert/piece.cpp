@@ -17,7 +17,7 @@ using Rows = std::vector<int64_t>;  ///< as stored
 
 void release_rows(const Tensor& matrix, const Rows& rows) {
   const auto [first, last] = std::ranges::minmax(rows);
-  if (matrix.in_mapped_file) release_file_pages({matrix.row(first), matrix.row(last + 1)});
+  if (matrix.in_mapped_file) release_pages({matrix.row(first), matrix.row(last + 1)});
 }
 
 std::vector<float> read_rows(const Tensor& matrix, const Rows& rows) {

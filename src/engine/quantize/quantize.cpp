@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
-#include "base/cores.h"
 #include "base/error.h"
 #include "base/file_error.h"
 #include "base/thread_pool.h"
 #include "engine/quantize/mix.h"
+#include "engine/topology.h"
 #include "files/gguf_writer.h"
 #include "quant/encode.h"
 
@@ -17,8 +17,6 @@ namespace {
 /// Both are whole numbers of blocks in every format.
 constexpr int64_t kChunkWeights = 1 << 22;
 constexpr int64_t kTaskWeights = 1 << 12;
-
-constexpr int kMostThreads = 1024;
 
 /// Changes the format of a run of a tensor's weights, on several threads.
 class Recoder {
@@ -73,7 +71,7 @@ void write_model(const Gguf& model, const std::filesystem::path& output, const M
 
   const std::string task = concat("quantizing to ", mix.name);
   int64_t done = 0;
-  Recoder recoder(options.threads == 0 ? usable_cores() : options.threads);
+  Recoder recoder(Topology().threads(options.threads));
   GgufWriter writer(output, describe(model.metadata(), mix), targets);
   for (const Tensor& target : targets) {
     const Tensor& source = *model.find(target.name);
@@ -83,7 +81,7 @@ void write_model(const Gguf& model, const std::filesystem::path& output, const M
       const std::span stored(source.data + source.format->bytes(first), source.format->bytes(count));
       writer.append(source.format == target.format ? stored
                                                    : recoder.recode(source, stored.data(), count, *target.format));
-      release_file_pages(stored);
+      release_pages(stored);
       if (progress) progress(task, done += std::ssize(stored), total);
     }
   }
@@ -95,7 +93,6 @@ void write_model(const Gguf& model, const std::filesystem::path& output, const M
 void quantize(const std::filesystem::path& input, const std::filesystem::path& output, std::string_view type,
               const QuantizeOptions& options, const Progress& progress) {
   const Mix& mix = find_mix(type);
-  if (options.threads < 0 || options.threads > kMostThreads) fail("there cannot be ", options.threads, " threads");
   try {
     write_model(Gguf(input), output, mix, options, progress);
   } catch (const std::filesystem::filesystem_error& error) {

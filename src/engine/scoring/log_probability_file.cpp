@@ -91,7 +91,7 @@ std::vector<float> LogProbabilityReader::row(int64_t index) const {
   for (int i = 0; i < vocabulary_size_; ++i) {
     log_probabilities[i] = header.floor + header.step * load<Step>(&bytes[sizeof header + i * sizeof(Step)]);
   }
-  release_file_pages(bytes);
+  release_pages(bytes);
   return log_probabilities;
 }
 

@@ -26,14 +26,14 @@ struct FloatMatrix {
     return from_bfloat(load<U16>(source));
   }
 
-  static void pack(const uint8_t* source, int rows, int columns, uint8_t* strip) {
-    for (int64_t first = 0; first < columns; first += kSliceColumns) {
-      const int64_t end = at_most(columns, first + kSliceColumns);
-      for (int64_t row = 0; row < rows; ++row) {
-        for (int64_t column = first; column < end; ++column) {
-          store(strip + column * kColumnBytes + row * sizeof(Weight),
-                load<Weight>(source + (row * columns + column) * sizeof(Weight)));
-        }
+  static void pack(const uint8_t* source, int64_t row_bytes, int rows, int columns, uint8_t* strip) {
+    for (int64_t first = 0; first < columns; first += kSliceColumns / 2) {
+      const int64_t end = at_most(columns, first + kSliceColumns / 2);
+      for (int row = 0; row < kStripRows; ++row) {
+        const uint8_t* weights = source + at_most(rows - 1, row) * row_bytes;
+        prefetch_part<kSliceColumns / 2 * sizeof(Weight), 1>(weights + end * sizeof(Weight), 0);
+        for (int64_t column = first; column < end; ++column)
+          store(strip + column * kColumnBytes + row * sizeof(Weight), load<Weight>(weights + column * sizeof(Weight)));
       }
     }
   }
@@ -44,20 +44,25 @@ struct FloatMatrix {
   }
 
   template <int Rows>
-  static void multiply_tile(const uint8_t* weights, int columns, const float* inputs, float* sums) {
+  static void multiply_tile(const uint8_t* weights, int columns, const float* inputs, float* sums,
+                            GradualPrefetch& shared_ahead) {
     constexpr int kRunColumns = kCacheLine / sizeof(float);
+    GradualPrefetch ahead = shared_ahead;  // A copy can stay in registers.
     F32 tile[Rows][kStripVectors] = {};
     for (int first = 0; first < columns; first += kRunColumns) {
       const uint8_t* run = weights + first * kColumnBytes;
-      if constexpr (Rows <= kFewRows) {
-        stream_ahead(run);
-      } else {
+      const auto weights_of = [&](int64_t column, int v) {
+        if (Rows > kStreamedRows && v * kCacheLine < kColumnBytes) ahead.step<Rows>();
+        return weights_at(run, column, v);
+      };
+      if (Rows <= kStreamedRows) stream_ahead(run);
+      if constexpr (Rows == kTileRows) {
         prefetch_part<kTileRows * kSliceColumns * sizeof(float), kSliceColumns / kRunColumns>(
             inputs + kTileRows * kSliceColumns, first / kRunColumns);
       }
-      const auto weights_of = [run](int64_t column, int v) { return weights_at(run, column, v); };
       add_products(tile, inputs + first, kSliceColumns, at_most(kRunColumns, columns - first), weights_of);
     }
+    shared_ahead = ahead;
     QUERN_EACH_OF_TILE (r, v) {
       float* target = sums + r * kStripRows + v * kLanes;
       store(target, load<F32>(target) + tile[r][v]);
@@ -69,10 +74,10 @@ struct FloatMatrix {
     clear_sums(piece);
     const auto add_slice = [&](int strip, int slice, const uint8_t* weights, int columns, const uint8_t* next) {
       const auto* inputs = reinterpret_cast<const float*>(piece.inputs + slice * piece.slice_stride);
-      GradualPrefetch ahead(next, kSliceBytes, (piece.rows + kTileRows - 1) / kTileRows);
+      GradualPrefetch ahead(next, kSliceBytes, kSliceColumns * ((kColumnBytes + kCacheLine - 1) / kCacheLine),
+                            piece.rows);
       for_each_tile<kTileRows>(piece.rows, [&](int row, auto rows) {
-        if (piece.rows > kFewRows) ahead.step();
-        multiply_tile<rows>(weights, columns, inputs + row * kSliceColumns, strip_sums(piece, strip, row));
+        multiply_tile<rows>(weights, columns, inputs + row * kSliceColumns, strip_sums(piece, strip, row), ahead);
       });
     };
     for_each_slice_of_strips(piece, kSliceBytes, add_slice);

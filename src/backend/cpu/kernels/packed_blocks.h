@@ -3,8 +3,9 @@
 // How a strip of a block format lies in memory: the same bits as in the file, in the order that vectors want.
 
 #include <bit>
+#include <cstddef>
 
-#include "backend/cpu/kernels/bit_planes.h"
+#include "backend/cpu/kernels/grid_runs.h"
 #include "backend/cpu/kernels/quantized_input.h"
 
 namespace quern::cpu::QUERN_TIER {
@@ -42,39 +43,43 @@ struct PackedBlock {
   static constexpr int kGroups = Source.block_weights / kCoding.group_weights;
   static constexpr int kFactors = kCoding.has_offset ? 2 : 1;
   static constexpr int kSubFactorQuads = kCoding.sub_scale_bits == 0 ? 0 : kFactors * kGroups / 4;
-  static constexpr const uint32_t* kGrid = kCoding.grid.data();
-  static constexpr int kPointQuads = kCoding.grid.empty() ? 0 : Source.block_weights / kCoding.run_weights / 4;
-  static constexpr int kPointHighBits = kCoding.grid.empty() ? 0 : std::bit_width(kCoding.grid.size() - 1) - 8;
+  static constexpr bool kHasGrid = !kCoding.grid.empty();
 
   // The words hold these in turn, and last the codes of each chunk.
   using SubFactorPlanes = BitPlanes<kCoding.sub_scale_bits, kSubFactorQuads>;
-  using PointHighPlanes = BitPlanes<kPointHighBits, kPointQuads>;
-  using PointLowPlanes = BitPlanes<8, kPointQuads>;
+  using Runs = GridRuns<Source>;
   using CodePlanes = BitPlanes<kCoding.code_bits, kChunkQuads>;
-  static constexpr int kPointHighWord = SubFactorPlanes::kWords;
-  static constexpr int kPointLowWord = kPointHighWord + PointHighPlanes::kWords;
-  static constexpr int kCodeWord = kPointLowWord + PointLowPlanes::kWords;
+  static constexpr int kRunsWord = SubFactorPlanes::kWords;
+  static constexpr int kCodeWord = kRunsWord + Runs::kWords;
 
   std::conditional_t<kCoding.scale_is_exponent, uint8_t, uint16_t> factors[kFactors][kStripRows];
   StripWords words[kCodeWord + kChunks * CodePlanes::kWords];
 
-  /// Fills one vector of rows from their blocks in the file.
-  [[gnu::flatten]] void fill(int vector, const uint8_t* const (&blocks)[kLanes]) {
-    fill_factors(vector, blocks);
-    if constexpr (kPointQuads > 0) fill_points(vector, blocks);
-    if constexpr (kCoding.code_bits > 0) fill_codes(vector, blocks);
+  /// Fills in one row from its block in the file.
+  QUERN_INLINE void fill(int row, const uint8_t* __restrict block) {
+    const GroupScales first = Source.scales(block, 0);
+    factors[0][row] = first.scale;
+    if constexpr (kCoding.has_offset) factors[1][row] = first.offset;
+    SubFactorPlanes::put(words, row, quads_of([block](int item) {
+                           const GroupScales scales = Source.scales(block, item % kGroups);
+                           return item < kGroups ? static_cast<unsigned>(scales.sub_scale - kCoding.least_sub_scale) /
+                                                       kCoding.sub_scale_step
+                                                 : scales.sub_offset;
+                         }));
+    if constexpr (kHasGrid) Runs::put(words + kRunsWord, row, block);
+    if constexpr (kCoding.code_bits > 0) {
+      QUERN_UNROLLED_FOR (int chunk = 0; chunk < kChunks; ++chunk) {
+        CodePlanes::put(words + kCodeWord + chunk * CodePlanes::kWords, row, [block, chunk](int quad) {
+          return Source.codes(block, chunk * kChunkQuads + quad) ^ LevelBytes<Source>::kFlip;
+        });
+      }
+    }
   }
 
   /// The LevelBytes of a quad of a chunk.
   QUERN_INLINE U32 levels(int chunk, int quad, int vector) const {
     U32 codes = CodePlanes::get(words + kCodeWord + chunk * CodePlanes::kWords, vector, quad);
-    if constexpr (kPointQuads > 0) {
-      const int run = 4 * quad / kCoding.run_weights;
-      const int points = chunk * (kPointQuads / kChunks) + run / 4;
-      const U32 low = PointLowPlanes::get(words + kPointLowWord, vector, points) >> run % 4 * 8 & 255;
-      const U32 high = PointHighPlanes::get(words + kPointHighWord, vector, points) >> run % 4 * 8 & 255;
-      codes = (gather(kGrid, low | high << 8) >> 4 * quad % kCoding.run_weights & 0x0f0f0f0f) | codes << 3;
-    }
+    if constexpr (kHasGrid) codes = Runs::get(words + kRunsWord, vector, chunk, quad) | codes << 3;
     if constexpr (LevelBytes<Source>::kHasTable) return look_up(LevelBytes<Source>::kTable, codes);
     return codes;
   }
@@ -97,51 +102,15 @@ struct PackedBlock {
     return to_float(factor == 0 ? steps * kCoding.sub_scale_step + kCoding.least_sub_scale : steps);
   }
 
- private:
-  void fill_factors(int vector, const uint8_t* const (&blocks)[kLanes]) {
-    alignas(U32) uint8_t sub_factors[kSubFactorQuads + 1][kLanes][4];
-    for (int lane = 0; lane < kLanes; ++lane) {
-      QUERN_UNROLLED_FOR (int group = 0; group < kGroups; ++group) {
-        const GroupScales scales = Source.scales(blocks[lane], group);
-        QUERN_UNROLLED_FOR (int factor = 0; factor < kFactors; ++factor) {
-          const int item = factor * kGroups + group;
-          factors[factor][vector * kLanes + lane] = factor == 0 ? scales.scale : scales.offset;
-          sub_factors[item / 4][lane][item % 4] =
-              factor == 0 ? (scales.sub_scale - kCoding.least_sub_scale) / kCoding.sub_scale_step : scales.sub_offset;
-        }
+  /// Codes in several planes are read out of order, which the hardware's prefetcher does not follow.
+  QUERN_INLINE void touch_in_order(int chunk) const {
+    if constexpr (std::popcount(static_cast<unsigned>(kCoding.code_bits)) > 1) {
+      const auto* codes = reinterpret_cast<const volatile uint8_t*>(words + kCodeWord + chunk * CodePlanes::kWords);
+      if (chunk == 0) {
+        QUERN_UNROLLED_FOR (size_t at = 0; at < offsetof(PackedBlock, words[kCodeWord]); at += kCacheLine)
+          reinterpret_cast<const volatile uint8_t*>(this)[at];
       }
-    }
-    for (int quad = 0; quad < kSubFactorQuads; ++quad)
-      SubFactorPlanes::put(words, vector, quad, load<U32>(sub_factors[quad]));
-  }
-
-  void fill_points(int vector, const uint8_t* const (&blocks)[kLanes]) {
-    for (int quad = 0; quad < kPointQuads; ++quad) {
-      alignas(U32) uint8_t low[kLanes][4];
-      alignas(U32) uint8_t high[kLanes][4];
-      for (int lane = 0; lane < kLanes; ++lane) {
-        QUERN_UNROLLED_FOR (int i = 0; i < 4; ++i) {
-          const int point = Source.point(blocks[lane], 4 * quad + i);
-          low[lane][i] = point;
-          high[lane][i] = point >> 8;
-        }
-      }
-      PointLowPlanes::put(words + kPointLowWord, vector, quad, load<U32>(low));
-      PointHighPlanes::put(words + kPointHighWord, vector, quad, load<U32>(high));
-    }
-  }
-
-  void fill_codes(int vector, const uint8_t* const (&blocks)[kLanes]) {
-    for (int chunk = 0; chunk < kChunks; ++chunk) {
-      alignas(U32) uint32_t quads[kChunkQuads][kLanes];
-      for (int lane = 0; lane < kLanes; ++lane) {
-        QUERN_UNROLLED_FOR (int quad = 0; quad < kChunkQuads; ++quad)
-          quads[quad][lane] = Source.codes(blocks[lane], chunk * kChunkQuads + quad);
-      }
-      QUERN_UNROLLED_FOR (int quad = 0; quad < kChunkQuads; ++quad) {
-        CodePlanes::put(words + kCodeWord + chunk * CodePlanes::kWords, vector, quad,
-                        load<U32>(quads[quad]) ^ LevelBytes<Source>::kFlip);
-      }
+      QUERN_UNROLLED_FOR (size_t at = 0; at < CodePlanes::kWords * sizeof(StripWords); at += kCacheLine) codes[at];
     }
   }
 };
@@ -169,6 +138,10 @@ class PackedSlice {
     return kTwoLevel ? blocks_->levels(chunk, quad, vector) : blocks_[chunk].levels(0, quad, vector);
   }
 
+  QUERN_INLINE void touch_in_order(int chunk) const {
+    kTwoLevel ? blocks_->touch_in_order(chunk) : blocks_[chunk].touch_in_order(0);
+  }
+
   /// A group's whole scale (0) or offset (1).
   QUERN_INLINE F32 factor(int factor, int group, int vector) const {
     return kTwoLevel ? products_[factor * Block::kGroups + group][vector] : blocks_[group].factor(factor, vector);
@@ -182,29 +155,26 @@ class PackedSlice {
 };
 
 /// A slice of a strip with a byte for each level and floats for factors, to be used for many rows.
-class ExpandedSlice {
- public:
-  template <const Format& Source>
-  QUERN_INLINE ExpandedSlice(const PackedSlice<Source>& packed, int chunks) {
-    for (int chunk = 0; chunk < chunks; ++chunk) {
-      QUERN_UNROLLED_FOR (int quad = 0; quad < kChunkQuads; ++quad) {
-        QUERN_UNROLLED_FOR (int v = 0; v < kStripVectors; ++v) levels_[chunk][quad][v] = packed.levels(chunk, quad, v);
-      }
-    }
-    for (int factor = 0; factor < PackedBlock<Source>::kFactors; ++factor) {
-      for (int group = 0; group < chunks * kChunkColumns / Source.coding.group_weights; ++group) {
-        QUERN_UNROLLED_FOR (int v = 0; v < kStripVectors; ++v)
-          factors_[factor][group][v] = packed.factor(factor, group, v);
-      }
-    }
+struct ExpandedSlice {
+  QUERN_INLINE U32 levels(int chunk, int quad, int vector) const { return all_levels[chunk][quad][vector]; }
+  QUERN_INLINE F32 factor(int factor, int group, int vector) const { return all_factors[factor][group][vector]; }
+
+  U32 all_levels[kSliceChunks][kChunkQuads][kStripVectors];
+  F32 all_factors[2][kSliceColumns / 16][kStripVectors];
+};
+
+/// Reads a packed slice, and leaves what it reads in an expanded one. The stores are nearly free beside a product.
+template <const Format& Source>
+struct ExpandingSlice {
+  QUERN_INLINE U32 levels(int chunk, int quad, int vector) const {
+    return expanded.all_levels[chunk][quad][vector] = packed.levels(chunk, quad, vector);
+  }
+  QUERN_INLINE F32 factor(int factor, int group, int vector) const {
+    return expanded.all_factors[factor][group][vector] = packed.factor(factor, group, vector);
   }
 
-  QUERN_INLINE U32 levels(int chunk, int quad, int vector) const { return levels_[chunk][quad][vector]; }
-  QUERN_INLINE F32 factor(int factor, int group, int vector) const { return factors_[factor][group][vector]; }
-
- private:
-  U32 levels_[kSliceChunks][kChunkQuads][kStripVectors];
-  F32 factors_[2][kSliceColumns / 16][kStripVectors];
+  const PackedSlice<Source>& packed;
+  ExpandedSlice& expanded;
 };
 
 }  // namespace quern::cpu::QUERN_TIER

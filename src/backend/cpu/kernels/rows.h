@@ -67,6 +67,26 @@ inline void gate(Activation activation, const float* gates, bool one_gate, int s
   }
 }
 
+inline float highest(const float* values, int size) {
+  F32 peak = splat(values[0]);
+  I32 is_nan = {};
+  for (int i = 0; i < size; i += kLanes) {
+    const F32 x = lane_numbers() < size - i ? load_up_to(size - i, values + i) : splat(values[0]);
+    peak = max(peak, x);
+    is_nan |= x != x;  // NOLINT(misc-redundant-expression)
+  }
+  return sum_of_lanes(is_nan) == 0 ? max_of_lanes(peak) : __builtin_nanf("");
+}
+
+inline float sum_exponentials(const float* values, int size, float peak, float factor) {
+  F32 sum = {};
+  for (int i = 0; i < size; i += kLanes) {
+    const F32 x = (load_up_to(size - i, values + i) - peak) * factor * kLog2E;
+    sum += (lane_numbers() < size - i) & (x > -125) ? exp2(x) : F32{};
+  }
+  return sum_of_lanes(sum);
+}
+
 inline void rotate_adjacent(float* head, const float* cosines, const float* sines, int pairs) {
   for (int i = 0; i < 2 * pairs; i += kLanes) {
     const int left = 2 * pairs - i;

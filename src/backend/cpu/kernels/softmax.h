@@ -60,7 +60,7 @@ inline void weigh_scores(const AttentionPiece& piece, int query, KeyRange keys, 
   partial[piece.head.weight_sum()] = sum_of_lanes(sum);
 }
 
-inline void merge_partial(const HeadLayout& head, float* total, const float* partial) {
+inline void merge_partial(const HeadLayout& head, Dimensions dimensions, float* total, const float* partial) {
   const F32 total_peak = splat(total[head.highest_score()]);
   const F32 partial_peak = splat(partial[head.highest_score()]);
   const F32 peak = max(total_peak, partial_peak);
@@ -69,7 +69,7 @@ inline void merge_partial(const HeadLayout& head, float* total, const float* par
   total[head.highest_score()] = peak[0];
   total[head.weight_sum()] =
       total[head.weight_sum()] * total_factor[0] + partial[head.weight_sum()] * partial_factor[0];
-  for (int i = 0, size = head.padded_size; i < size; i += kLanes) {
+  for (int i = dimensions.first; i < dimensions.first + dimensions.count; i += kLanes) {
     store(total + i, fma(load<F32>(total + i), total_factor, load<F32>(partial + i) * partial_factor));
   }
 }

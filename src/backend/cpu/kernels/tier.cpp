@@ -8,6 +8,7 @@
 #include "backend/cpu/kernels/block_matrix.h"
 #include "backend/cpu/kernels/float_attention.h"
 #include "backend/cpu/kernels/float_matrix.h"
+#include "backend/cpu/kernels/probes.h"
 #include "backend/cpu/kernels/recurrent.h"
 #include "backend/cpu/kernels/rows.h"
 #include "backend/cpu/kernels/word_attention.h"
@@ -41,6 +42,10 @@ constexpr Kernels all_kernels(std::index_sequence<Index...> /*formats*/) {
       .merge_partial = merge_partial,
       .convolve = convolve,
       .apply_delta_rule = apply_delta_rule,
+      .highest = highest,
+      .sum_exponentials = sum_exponentials,
+      .only_read = only_read,
+      .only_multiply = only_multiply,
   };
 }
 

@@ -5,7 +5,8 @@
 // A tier's header gives:
 // - fma, and max and min, which return their second operand if either is NaN;
 // - conversions between lane widths, where what is narrowed fits as a signed number;
-// - look_up for each byte and gather for each lane;
+// - look_up for each byte and gather for each lane, and for tables of up to kLargestWordTable 16-bit words,
+//   look_up_words for each word;
 // - add_word_products, which adds to each lane the products of its two signed 16-bit words. kHasWordProducts says
 //   whether that beats fma;
 // - Dot<CodeBits>, which adds to each lane the products of its four code bytes with four signed input bytes:
@@ -68,11 +69,11 @@ QUERN_INLINE void prefetch(const void* address) {
 }
 
 /// Prefetches one of `Parts` even parts of `Bytes` bytes.
-template <int Bytes, int Parts>
+template <int Bytes, int Parts, Cache Into = Cache::kL1>
 QUERN_INLINE void prefetch_part(const void* first, int part) {
   constexpr int kLines = (Bytes / kCacheLine + Parts - 1) / Parts;
   QUERN_UNROLLED_FOR (int line = 0; line < kLines; ++line) {
-    prefetch(static_cast<const uint8_t*>(first) + (part * kLines + line) * kCacheLine);
+    prefetch<Into>(static_cast<const uint8_t*>(first) + (part * kLines + line) * kCacheLine);
   }
 }
 

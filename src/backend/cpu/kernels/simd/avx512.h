@@ -33,6 +33,21 @@ QUERN_INLINE U32 gather(const uint32_t* table, U32 indices) {
   return as<U32>(_mm512_mask_i32gather_epi32(__m512i{}, 0xffff, as<__m512i>(indices), table, 4));
 }
 
+/// Past this, permutes cost more than gathers.
+constexpr int kLargestWordTable = 1024;
+
+template <int Size>
+QUERN_INLINE U32 look_up_words(const uint16_t* table, U32 pairs) {
+  const auto indices = as<__m512i>(pairs);
+  if constexpr (Size == 64) {
+    return as<U32>(_mm512_permutex2var_epi16(load<__m512i>(table), indices, load<__m512i>(table + 32)));
+  } else {
+    return as<U32>(_mm512_mask_blend_epi16(_mm512_test_epi16_mask(indices, _mm512_set1_epi16(Size / 2)),
+                                           as<__m512i>(look_up_words<Size / 2>(table, pairs)),
+                                           as<__m512i>(look_up_words<Size / 2>(table + Size / 2, pairs))));
+  }
+}
+
 QUERN_INLINE I32 add_word_products(I32 sums, I32 a, I32 b) {
   asm("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
   return sums;

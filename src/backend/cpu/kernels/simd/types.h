@@ -22,6 +22,10 @@ struct alignas(16) ByteTable {
   uint8_t bytes[16];
 };
 
+/// Defined by the tiers whose kLargestWordTable is not 0.
+template <int Size>
+QUERN_INLINE U32 look_up_words(const uint16_t* table, U32 pairs);
+
 /// The same bits as another type.
 template <class To, class From>
 QUERN_INLINE To as(From from) {

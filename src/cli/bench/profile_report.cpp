@@ -1,0 +1,75 @@
+#include "cli/bench/profile_report.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "cli/terminal.h"
+
+namespace quern::cli {
+namespace {
+
+double median(std::vector<MachineLimits> limits, double MachineLimits::*field) {
+  std::ranges::sort(limits, {}, field);
+  return (limits[(limits.size() - 1) / 2].*field + limits[limits.size() / 2].*field) / 2;
+}
+
+Json entry_of(const OpProfile& op) {
+  return {{"name", op.name},   {"calls", op.calls},           {"seconds", op.seconds},
+          {"bytes", op.bytes}, {"operations", op.operations}, {"pieces", op.pieces}};
+}
+
+std::string percent(double share) { return fixed(100 * share, 1) + "%"; }
+
+}  // namespace
+
+Json profile_json(const std::vector<OpProfile>& ops, double seconds, const std::vector<MachineLimits>& limits) {
+  OpProfile total{.name = "total", .seconds = seconds};
+  OpProfile between{.name = "between passes", .seconds = seconds};
+  Json entries = Json::array();
+  for (const OpProfile& op : ops) {
+    entries.push_back(entry_of(op));
+    total.bytes += op.bytes;
+    total.operations += op.operations;
+    between.seconds -= op.seconds;
+  }
+  entries.push_back(entry_of(between));
+  return {{"limit_bytes_per_second", median(limits, &MachineLimits::bytes_per_second)},
+          {"limit_operations_per_second", median(limits, &MachineLimits::operations_per_second)},
+          {"total", entry_of(total)},
+          {"ops", entries}};
+}
+
+void write_profile(const std::string& test, const Json& profile) {
+  const double bandwidth = profile["limit_bytes_per_second"];
+  const double multiply_rate = profile["limit_operations_per_second"];
+  write_text(concat("\n", test, ", where the limits were ", fixed(bandwidth / 1e9, 1), " GB/s and ",
+                    fixed(multiply_rate / 1e9, 0), " GOP/s of 8-bit integers:\n\n"));
+  std::vector<Json> ops = profile["ops"];
+  std::ranges::stable_sort(ops, std::greater(), [](const Json& op) { return op["seconds"].get<double>(); });
+  ops.push_back(profile["total"]);
+  MarkdownTable table({{"op", -34},
+                       {"time", 6},
+                       {"µs a call", 10},
+                       {"pieces", 6},
+                       {"GB/s", 6},
+                       {"of limit", 8},
+                       {"GOP/s", 6},
+                       {"of limit", 8}},
+                      MarkdownTable::Rule::kAligning);
+  for (const Json& op : ops) {
+    const double seconds = op["seconds"];
+    const double calls = op["calls"];
+    std::vector<std::string> cells{op["name"].get<std::string>(),
+                                   percent(seconds / profile["total"]["seconds"].get<double>()),
+                                   calls == 0 ? "" : fixed(1e6 * seconds / calls, 1),
+                                   calls == 0 ? "" : fixed(op["pieces"].get<double>() / calls, 0)};
+    for (const auto& [key, limit] : {std::pair("bytes", bandwidth), {"operations", multiply_rate}}) {
+      const double rate = op[key].get<double>() / seconds;
+      cells.push_back(rate > 0 ? fixed(rate / 1e9, 1) : "");
+      cells.push_back(rate > 0 ? percent(rate / limit) : "");
+    }
+    table.add(cells);
+  }
+}
+
+}  // namespace quern::cli
