@@ -5,8 +5,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "base/descriptor.h"
 #include "base/error.h"
 
@@ -40,13 +38,6 @@ void release_pages(std::span<const uint8_t> bytes) {
   const int64_t lead = -reinterpret_cast<intptr_t>(bytes.data()) & (page - 1);
   const int64_t size = (std::ssize(bytes) - lead) / page * page;
   if (size > 0) madvise(const_cast<uint8_t*>(bytes.data()) + lead, size, MADV_DONTNEED);
-}
-
-void request_pages(std::span<const uint8_t> bytes) {
-  constexpr int64_t kRequestBytes = 1 << 20;  // Linux cuts a request to about what the disk takes at once.
-  const int64_t lead = reinterpret_cast<intptr_t>(bytes.data()) % sysconf(_SC_PAGESIZE);
-  for (int64_t at = -lead; at < std::ssize(bytes); at += kRequestBytes)
-    madvise(const_cast<uint8_t*>(bytes.data()) + at, std::min(kRequestBytes, std::ssize(bytes) - at), MADV_WILLNEED);
 }
 
 }  // namespace quern

@@ -41,7 +41,4 @@ class Mapping {
 /// read anew, and others are zeros.
 void release_pages(std::span<const uint8_t> bytes);
 
-/// Starts reading part of a mapped file from its disk.
-void request_pages(std::span<const uint8_t> bytes);
-
 }  // namespace quern

@@ -111,12 +111,6 @@ void PackedWeights::pack(const PackedMatrix& matrix, int strip, int first_column
                        std::min(strip_rows, matrix.rows - strip * strip_rows), columns, target);
 }
 
-void PackedWeights::read_ahead(const PackedMatrix& matrix, int first_strip, int end_strip) const {
-  end_strip = std::min(end_strip, matrix.strips);
-  if (first_strip < end_strip && strip(matrix, end_strip - 1) == nullptr)
-    request_pages(file_bytes(matrix, first_strip, end_strip));
-}
-
 /// Empty for a tensor that is not in a mapped file.
 std::span<const uint8_t> PackedWeights::file_bytes(const PackedMatrix& matrix, int first_strip, int end_strip) const {
   if (!matrix.source->in_mapped_file) return {};

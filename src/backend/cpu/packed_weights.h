@@ -49,11 +49,6 @@ class PackedWeights {
   /// Packs some columns of a strip from the file.
   void pack(const PackedMatrix& matrix, int strip, int first_column, int columns, uint8_t* target) const;
 
-  /// Starts reading those of the strips that are only in the file from its disk.
-  void read_ahead(const PackedMatrix& matrix, int first_strip, int end_strip) const;
-
-  bool holds_all() const { return held_bytes_ == node_bytes_; }
-
  private:
   void add(const MatrixGroup& group);
   int64_t bytes_to_hold(int64_t room) const;

@@ -109,10 +109,6 @@ void Product::finish(const Tile& tile, const float* sums) const {
   });
 }
 
-void Product::read_ahead(int first_strip, int end_strip) const {
-  for (const Operand& operand : operands_) weights_->read_ahead(*operand.matrix, first_strip, end_strip);
-}
-
 void ProductRunner::admit(const Product& product) const {
   resources_.workspace.own_sums.need(kSumsBytes + product.panel_bytes());
   int64_t tiles = 4 * resources_.crew.threads;  // More always keep the threads busy.
@@ -125,11 +121,6 @@ Work ProductRunner::run(Worker& worker, std::span<ProductJob> jobs, PreparedRows
   const Memory memory{reinterpret_cast<float*>(own), own + kSumsBytes};
   const Product& any = *jobs.front().product;
   const ProductDivision division(jobs, any.shape(), resources_.crew);
-  if (!resources_.weights.holds_all()) {
-    // Asking for all of the step's weights at once keeps the disk's queue full.
-    for_each_part(worker, std::ssize(jobs), 1,
-                  [&](int job, int, int) { jobs[job].product->read_ahead(0, jobs[job].strips); });
-  }
   if (division.cuts_slices()) {
     run_by_slices(worker, division, any, input, memory);
   } else {

@@ -71,9 +71,6 @@ class Product {
                 float* sums) const;
   void finish(const Tile& tile, const float* sums) const;
 
-  /// Starts reading weights that are only in the file.
-  void read_ahead(int first_strip, int end_strip) const;
-
  private:
   struct Operand {
     const PackedMatrix* matrix;
