@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <map>
 #include <numeric>
 
 #include "backend/cpu/cpu_backend.h"
@@ -31,11 +32,15 @@ class OpsTest : public testing::TestWithParam<cpu::Tier> {
   }
   Buffer random_input(int width) { return input(random.values(width * kTokens)); }
 
-  /// Bytes hold these exactly: integers up to 127, with that peak in every 32, which are then scaled by a power of two.
-  std::vector<float> exact_values(int width) {
+  /// A format's inputs hold these exactly: integers up to their largest code, with that peak in every 32, which are
+  /// then scaled by a power of two.
+  std::vector<float> exact_values(int width, const Format& format) {
+    const std::map<const Format*, int> narrowed{{&kQ4_0, 120}, {&kQ4_1, 120}, {&kQ4_K, 120}, {&kQ5_0, 112},
+                                                {&kQ5_1, 112}, {&kQ5_K, 112}, {&kMXFP4, 115}};
+    const int peak = GetParam().name == "avx512" && narrowed.contains(&format) ? narrowed.at(&format) : 127;
     std::vector<float> values = random.values(width * kTokens);
     for (size_t i = 0; i < values.size(); ++i)
-      values[i] = std::ldexp(i % 32 == 5 ? -127 : std::round(127 * values[i]), -7 - static_cast<int>(i / 32 % 8));
+      values[i] = std::ldexp(i % 32 == 5 ? -peak : std::round(peak * values[i]), -7 - static_cast<int>(i / 32 % 8));
     return values;
   }
 
@@ -51,7 +56,9 @@ class OpsTest : public testing::TestWithParam<cpu::Tier> {
     std::vector<int> window_pages = pages;
     for (int& page : window_pages) page %= capacity.window_pages;
     capacity.memory = memory;
-    cpu::Processor processor(GetParam(), threads, {nodes, [](int) {}, [](std::span<uint8_t>, int) {}});
+    cpu::Tier tier = GetParam();
+    tier.adds_are_free = batch != 29;  // so that both kinds of kernel run on any CPU
+    cpu::Processor processor(tier, threads, {nodes, [](int) {}, [](std::span<uint8_t>, int) {}});
     const auto backend =
         on_cpu ? cpu::make_backend(whole, capacity, processor) : make_reference_backend(whole, formats);
     std::vector<float> results;
@@ -142,7 +149,7 @@ TEST_P(OpsTest, MultipliesByEveryFormat) {
   for (const Format* format : kFormats) {
     SCOPED_TRACE(format->name);
     const int columns = format->block_weights == 256 ? 512 : 288;
-    const Buffer x = input(exact_values(columns));
+    const Buffer x = input(exact_values(columns, *format));
     const Buffer y = random_input(75);
     program.ops.emplace_back(
         Matmul{x, {}, {{{&random.matrix(*format, columns, y.width), random.values(y.width)}, y, true}}});
@@ -166,9 +173,10 @@ TEST_P(OpsTest, AnOutlierCoarsensOnlyItsOwn32Inputs) {
 }
 
 TEST_P(OpsTest, ProductsOfMixedFormatsShareAnInput) {
-  for (size_t checked = 0; checked < 4; ++checked) {
-    Matmul op{input(exact_values(256))};
-    for (const Format* format : {&kQ4_K, &kF16, &kQ6_K, &kQ5_K})
+  const std::array mixed{&kQ4_K, &kF16, &kQ6_K, &kQ4_1};
+  for (size_t checked = 0; checked < mixed.size(); ++checked) {
+    Matmul op{input(exact_values(256, *mixed[checked]))};
+    for (const Format* format : mixed)
       op.products.push_back({{&random.matrix(*format, 256, 33)}, program.add_buffer(33)});
     program.ops.emplace_back(op);
     expect_like_reference(op.products[checked].output, 9, kRounding * std::sqrt(8));
@@ -176,7 +184,7 @@ TEST_P(OpsTest, ProductsOfMixedFormatsShareAnInput) {
 }
 
 TEST_P(OpsTest, MultipliesMoreRowsThanOneTaskTakes) {
-  const Buffer x = input(exact_values(32));
+  const Buffer x = input(exact_values(32, kQ4_0));
   const Buffer y = program.add_buffer(5);
   program.ops.emplace_back(Matmul{x, {}, {{{&random.matrix(kQ4_0, 32, y.width)}, y}}});
   expect_like_reference(y, 530, kRounding);
@@ -194,7 +202,7 @@ TEST_P(OpsTest, GatesANormalizedInput) {
 
 TEST_P(OpsTest, GatesBlockFormats) {
   for (const Format* gate : {&kQ4_0, &kQ4_K}) {
-    const Buffer x = input(exact_values(512));
+    const Buffer x = input(exact_values(512, kQ4_0));
     const Buffer y = program.add_buffer(100);
     program.ops.emplace_back(
         GatedMatmul{x, {}, {&random.matrix(*gate, x.width, y.width)}, {&random.matrix(kQ4_0, x.width, y.width)}, y});

@@ -12,7 +12,8 @@ class CpuBackend final : public Backend {
  public:
   CpuBackend(const Program& program, Capacity capacity, Processor& processor)
       : pool_(processor.pool), memory_(capacity.memory), workspace_(program, capacity), weights_(program, processor) {
-    const Resources resources{processor.kernels(), processor.crew(), weights_, workspace_};
+    const Resources resources{processor.kernels(), processor.tier.adds_are_free, processor.crew(), weights_,
+                              workspace_};
     Stage* stage = &all_rows_;
     for (const Op& op : program.ops) {
       if (std::holds_alternative<KeepOutputRows>(op)) stage = &output_rows_;

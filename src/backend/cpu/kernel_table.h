@@ -43,6 +43,7 @@ struct MatrixPiece {
   int rows;
   /// The result, as [strip][row][place in the strip]. Each slice's sum is rounded on its own, and they add up in order.
   float* sums;
+  bool may_pair;  ///< Tier::adds_are_free; the sums are the same either way
 };
 
 /// The form in which a matrix wants its input. Formats with the same `prepare` can share one prepared input.
@@ -186,6 +187,8 @@ struct Kernels {
   void (*only_read)(const uint8_t* bytes, int64_t size, int streams);
   /// Multiplies bytes in registers, and returns how many operations that was.
   int64_t (*only_multiply)(int rounds);
+  /// The same, with an addition of bytes beside each multiplication.
+  int64_t (*multiply_and_add)(int rounds);
 };
 
 }  // namespace quern::cpu

@@ -36,7 +36,7 @@ void InputForms::copy_row(PreparedRows in, int64_t from, int64_t to) const {
 }
 
 Product::Product(const Linear& linear, const Finish& finish, InputForms& forms, const Resources& resources)
-    : kernels_(&resources.kernels), weights_(&resources.weights), finish_(finish) {
+    : kernels_(&resources.kernels), may_pair_(resources.adds_are_free), weights_(&resources.weights), finish_(finish) {
   for (const Linear* each : {finish.gate, &linear}) {
     if (each == nullptr) continue;
     const PackedMatrix* matrix = weights_->find(each->weights);
@@ -75,6 +75,7 @@ void Product::multiply(const Tile& tile, int first_slice, int end_slice, Prepare
         .slice_stride = form.slice_stride(input),
         .rows = tile.rows,
         .sums = sums,
+        .may_pair = may_pair_,
     };
     if (const uint8_t* last = weights_->strip(*matrix, tile.first_strip + tile.strips - 1)) {
       piece.strip_stride = matrix->strip_stride;

@@ -81,6 +81,7 @@ class Product {
   };
 
   const Kernels* kernels_;
+  bool may_pair_;
   const PackedWeights* weights_;
   std::vector<Operand> operands_;  ///< any gate comes first
   Finish finish_;

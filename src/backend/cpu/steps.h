@@ -17,6 +17,7 @@ inline Work reading(const Pass& pass, int64_t width) { return {kF32.bytes(pass.s
 /// What steps are bound to. All of it, and the op, must outlive them.
 struct Resources {
   const Kernels& kernels;
+  bool adds_are_free;
   Crew crew;
   const PackedWeights& weights;
   Workspace& workspace;

@@ -1,8 +1,10 @@
 #include "backend/cpu/tiers.h"
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "base/error.h"
+#include "base/stopwatch.h"
 
 namespace quern::cpu {
 
@@ -17,6 +19,25 @@ namespace portable {
 extern const Kernels kKernels;
 }
 
+namespace {
+
+/// The two loops take equally long, or one takes twice as long. The best of a few runs is safe from interruptions.
+[[maybe_unused]] bool adds_are_free(const Kernels& kernels) {
+  constexpr int kRounds = 4000;  // some microseconds
+  double alone = 1;
+  double with_adds = 1;
+  for (int run = 0; run < 8; ++run) {
+    Stopwatch stopwatch;
+    kernels.only_multiply(kRounds);
+    alone = std::min(alone, stopwatch.lap());
+    kernels.multiply_and_add(kRounds);
+    with_adds = std::min(with_adds, stopwatch.lap());
+  }
+  return with_adds < 1.5 * alone;
+}
+
+}  // namespace
+
 std::vector<Tier> usable_tiers() {
   std::vector<Tier> tiers;
 #ifdef __x86_64__
@@ -25,7 +46,7 @@ std::vector<Tier> usable_tiers() {
   const bool has_avx512 = has_avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
                           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
                           __builtin_cpu_supports("avx512vnni");
-  if (has_avx512) tiers.push_back({"avx512", &avx512::kKernels});
+  if (has_avx512) tiers.push_back({"avx512", &avx512::kKernels, adds_are_free(avx512::kKernels)});
   if (has_avx2) tiers.push_back({"avx2", &avx2::kKernels});
 #endif
   tiers.push_back({"portable", &portable::kKernels});

@@ -11,6 +11,9 @@ namespace quern::cpu {
 struct Tier {
   std::string_view name;
   const Kernels* kernels;
+  /// Whether additions run beside multiplications without slowing them, as on Zen. No feature bit says so, so it is
+  /// timed. It chooses between kernels that give the same bits.
+  bool adds_are_free = false;
 };
 
 /// The tiers that this CPU can run, best first.

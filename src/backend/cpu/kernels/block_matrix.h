@@ -1,82 +1,10 @@
 #pragma once
 
-// Products with block formats. Each lane is an output, so nothing is ever summed across lanes.
+// Products with block formats.
 
-#include "backend/cpu/kernels/packed_blocks.h"
+#include "backend/cpu/kernels/paired_product.h"
 
 namespace quern::cpu::QUERN_TIER {
-
-/// The one inner loop, for packed and expanded weights alike, so that both give the same bits.
-template <class ByteDot, InputCoding Input>
-struct SliceProduct {
-  static constexpr int kGroupQuads = Input.group_weights / 4;
-  static constexpr int kChunkGroups = kChunkColumns / Input.group_weights;
-  static constexpr int kRunQuads = at_most(kGroupQuads, ByteDot::kRunQuads);
-
-  /// Adds the products of a run of quads to `dots`.
-  template <int Rows, class Weights, class Hook>
-  QUERN_INLINE static void add_run(I32 (&dots)[Rows][kStripVectors], const Weights& weights,
-                                   const QuantizedSlice* inputs, int chunk, int first_quad, const Hook& before_quad) {
-    I32 runs[Rows][kStripVectors];
-    QUERN_EACH_OF_TILE (r, v) runs[r][v] = ByteDot::begin(dots[r][v]);
-    QUERN_UNROLLED_FOR (int i = 0; i < kRunQuads; ++i) {
-      const int quad = first_quad + i;
-      before_quad(chunk, quad);
-      U32 codes[kStripVectors];
-      QUERN_UNROLLED_FOR (int v = 0; v < kStripVectors; ++v) codes[v] = weights.levels(chunk, quad, v);
-      QUERN_EACH_OF_TILE (r, v) {
-        runs[r][v] = ByteDot::add(runs[r][v], codes[v],
-                                  splat(load<int32_t>(inputs[r].codes + chunk * kChunkColumns + 4 * quad)));
-      }
-    }
-    QUERN_EACH_OF_TILE (r, v) dots[r][v] = ByteDot::end(dots[r][v], runs[r][v]);
-  }
-
-  /// `before_quad` is the caller's chance to prefetch, spread over the work.
-  template <int Rows, class Weights, class Hook>
-  QUERN_INLINE static void add_to(float* sums, const Weights& weights, const QuantizedSlice* inputs, int chunks,
-                                  const Hook& before_quad) {
-    F32 totals[Rows][kStripVectors] = {};
-#pragma GCC unroll 1
-    for (int chunk = 0; chunk < chunks; ++chunk) {
-      QUERN_UNROLLED_FOR (int part = 0; part < kChunkGroups; ++part) {
-        const int group = chunk * kChunkGroups + part;
-        I32 dots[Rows][kStripVectors];
-        QUERN_EACH_OF_TILE (r, v) dots[r][v] = splat(Input.has_offset ? 0 : inputs[r].corrections[group]);
-        QUERN_UNROLLED_FOR (int quad = 0; quad < kGroupQuads; quad += kRunQuads) {
-          add_run(dots, weights, inputs, chunk, part * kGroupQuads + quad, before_quad);
-        }
-        F32 factors[2][kStripVectors];
-        QUERN_UNROLLED_FOR (int factor = 0; factor <= Input.has_offset; ++factor) {
-          QUERN_UNROLLED_FOR (int v = 0; v < kStripVectors; ++v) factors[factor][v] = weights.factor(factor, group, v);
-        }
-        QUERN_EACH_OF_TILE (r, v) {
-          F32& total = totals[r][v];
-          total = fma(to_float(dots[r][v]), times_step<Input>(factors[0][v], inputs[r].steps[chunk]), total);
-          if (Input.has_offset) total = fma(factors[1][v], splat(as<float>(inputs[r].corrections[group])), total);
-        }
-      }
-    }
-    QUERN_EACH_OF_TILE (r, v) {
-      float* target = sums + r * kStripRows + v * kLanes;
-      store(target, load<F32>(target) + totals[r][v] * inputs[r].scale);
-    }
-  }
-
-  static constexpr int kTileRows = kRegisters == 32 ? 6 : 4;
-
-  /// Not inlined, so that formats with the same arithmetic share it.
-  [[gnu::noinline, gnu::flatten]] static void add_for_many_rows(float* sums, const ExpandedSlice& weights,
-                                                                const QuantizedSlice* inputs, int chunks, int rows,
-                                                                GradualPrefetch ahead) {
-    for_each_tile<kTileRows>(rows, [&](int row, auto size) {
-      add_to<size>(sums + row * kStripRows, weights, inputs + row, chunks, [&](int chunk, int quad) {
-        ahead.step<size>();
-        if (quad == 0) prefetch_part<kTileRows * sizeof(QuantizedSlice), kSliceChunks>(inputs + row + kTileRows, chunk);
-      });
-    });
-  }
-};
 
 template <const Format& Source>
 struct BlockMatrix {
@@ -84,11 +12,16 @@ struct BlockMatrix {
   using Bytes = LevelBytes<Source>;
   using Slice = PackedSlice<Source>;
   static constexpr Coding kCoding = Source.coding;
+  /// Pairing needs room in a byte, which costs the inputs less than exact steps give them.
+  static constexpr bool kPairs =
+      kHasByteDots && kCoding.group_weights == kChunkColumns && Bytes::kBits <= 5 && !Block::kHasGrid;
+  static constexpr int kLeastPairedRows = 12;  ///< that pay for pairing up the weights
   static constexpr InputCoding kInput{
       .group_weights = kCoding.group_weights,
       .zero = Bytes::kZero,
       .has_offset = kCoding.has_offset,
-      .exact_steps = kCoding.code_bits == 8,
+      .exact_steps = kCoding.code_bits == 8 || kPairs,
+      .largest = kPairs ? (255 - Bytes::kLargest) / 2 : 127,
   };
   using Product = SliceProduct<Dot<Bytes::kBits>, kInput>;
 
@@ -130,7 +63,7 @@ struct BlockMatrix {
   /// The first few rows run straight on the packed weights, and expand them for any others.
   template <int Rows>
   QUERN_INLINE static void add_slice(float* sums, const uint8_t* weights, const uint8_t* next,
-                                     const QuantizedSlice* inputs, int chunks, int all_rows) {
+                                     const QuantizedSlice* inputs, int chunks, const MatrixPiece& piece) {
     const Slice slice(weights);
     if constexpr (Rows <= (Block::kChunks == 1 ? kStreamedRows : 1)) {
       Product::template add_to<Rows>(sums, slice, inputs, chunks, [&](int chunk, int quad) {
@@ -141,14 +74,20 @@ struct BlockMatrix {
     } else {
       constexpr int kSteps = kSliceColumns / 4;
       constexpr int kStepLines = (Slice::kBytes / kCacheLine + kSteps - 1) / kSteps;
-      GradualPrefetch ahead(next, Slice::kBytes, kSteps, all_rows);
+      GradualPrefetch ahead(next, Slice::kBytes, kSteps, piece.rows);
       const auto fetch = [&](int /*chunk*/, int /*quad*/) { ahead.step<Rows, kStepLines>(); };
       if constexpr (Rows < kFewRows) {
         Product::template add_to<Rows>(sums, slice, inputs, chunks, fetch);
       } else {
         ExpandedSlice expanded;
         Product::template add_to<Rows>(sums, ExpandingSlice<Source>{slice, expanded}, inputs, chunks, fetch);
-        Product::add_for_many_rows(sums + Rows * kStripRows, expanded, inputs + Rows, chunks, all_rows - Rows, ahead);
+        sums += Rows * kStripRows;
+        if constexpr (kPairs) {
+          if (piece.may_pair && piece.rows >= kLeastPairedRows)
+            return PairedProduct<kInput>::add_for_many_rows(sums, expanded, inputs + Rows, chunks, piece.rows - Rows,
+                                                            ahead);
+        }
+        Product::add_for_many_rows(sums, expanded, inputs + Rows, chunks, piece.rows - Rows, ahead);
       }
     }
   }
@@ -186,7 +125,7 @@ struct BlockMatrix {
             if constexpr (Block::kHasGrid) {
               if (Block::Runs::kFolds || piece.rows > 1) return add_grid_slice(sums, weights, next, inputs, piece.rows);
             }
-            add_slice<rows>(sums, weights, next, inputs, columns / kChunkColumns, piece.rows);
+            add_slice<rows>(sums, weights, next, inputs, columns / kChunkColumns, piece);
           });
     });
   }

@@ -23,6 +23,7 @@ struct LevelBytes {
   }
   static constexpr int kBits =
       kHasTable ? std::bit_width(static_cast<unsigned>(extreme(1) + extreme(-1))) : Source.coding.code_bits;
+  static constexpr int kLargest = kHasTable ? extreme(1) + extreme(-1) : (1 << kBits) - 1;
   static constexpr bool kSigned = Dot<kBits>::kTakesSignedBytes;
   static constexpr int kZero = kSigned ? 0 : kHasTable ? extreme(-1) : Source.coding.zero;
   /// What turns a stored code into its byte, in a format without a table.

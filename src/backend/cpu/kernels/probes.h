@@ -23,16 +23,20 @@ inline void only_read(const uint8_t* bytes, int64_t size, int streams) {
   keep(sum);
 }
 
-inline int64_t only_multiply(int rounds) {
+template <bool Adds>
+int64_t multiply_in_registers(int rounds) {
   constexpr int kSums = 12;  // enough to hide the latency
-  I32 sums[kSums];
-  QUERN_UNROLLED_FOR (int i = 0; i < kSums; ++i) sums[i] = lane_numbers() * i;
+  I32 sums[2 * kSums];       // The second half is for the additions.
+  QUERN_UNROLLED_FOR (int i = 0; i < 2 * kSums; ++i) sums[i] = lane_numbers() * i;
   const U32 codes = as<U32>(splat(rounds)) & 0x0f0f0f0f;
   for (int round = 0; round < rounds; ++round) {
-    // A sum is its own input, so that no product can be reused.
-    QUERN_UNROLLED_FOR (int i = 0; i < kSums; ++i) sums[i] = Dot<4>::add(sums[i], codes, sums[i]);
+    // Sums are their own inputs, so that the compiler cannot take a shorter way.
+    QUERN_UNROLLED_FOR (int i = 0; i < kSums; ++i) {
+      sums[i] = Dot<4>::add(sums[i], codes, sums[i]);
+      if (Adds) sums[kSums + i] = as<I32>(add_bytes(as<U32>(sums[kSums + i]), sums[kSums + (i + kSums / 2) % kSums]));
+    }
   }
-  QUERN_UNROLLED_FOR (int i = 1; i < kSums; ++i) sums[0] ^= sums[i];
+  QUERN_UNROLLED_FOR (int i = 1; i < 2 * kSums; ++i) sums[0] ^= sums[i];
   keep(sums[0]);
   return int64_t{rounds} * kSums * kLanes * 4 * 2;
 }

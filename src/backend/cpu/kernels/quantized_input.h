@@ -4,8 +4,8 @@
 //
 // A scale for every 32 inputs would cost the inner loop a multiplication, and one for the whole slice would let an
 // outlier coarsen all 256. So a slice has one scale, and each chunk of 32 a power of two on top, which the inner loop
-// applies by adding to a float's exponent. Only 8-bit weights are fine enough for the difference to show, and they get
-// the multiplication.
+// applies by adding to a float's exponent. Each chunk gets an exact step, and the multiplication, only for 8-bit
+// weights, which are fine enough for the difference to show, and for a PairedProduct, whose codes have a smaller range.
 
 #include "backend/cpu/kernels/strip.h"
 
@@ -15,22 +15,32 @@ constexpr int kChunkColumns = 32;
 constexpr int kChunkQuads = kChunkColumns / 4;
 constexpr int kSliceChunks = kSliceColumns / kChunkColumns;
 
+/// A PairedProduct takes this many of a chunk's first quads together with those half a chunk on. Leaving one pair
+/// apart evens out its multiplications and additions.
+constexpr int kQuadPairs = 3;
+constexpr int kHalfQuads = kChunkQuads / 2;
+
 /// What a weight format wants of its inputs.
 struct InputCoding {
   int group_weights;
   int zero;  ///< of the weights' codes, as the inner loop sees them
   bool has_offset;
   bool exact_steps;  ///< whether a chunk's step is any float, and not only a power of two
+  int largest;       ///< code; below 127 for a PairedProduct
 };
 
-/// input = scale * step * code, with a step for each chunk and codes from -127 to 127.
+/// input = scale * step * code, with a step for each chunk and codes of at most InputCoding::largest in size.
 struct alignas(kCacheLine) QuantizedSlice {
   int8_t codes[kSliceColumns];
   /// For each group of weights, what the sum of its codes adds to the product: the integer -zero * sum, or in a format
-  /// with offsets the float step * sum.
+  /// with offsets the float step * sum. For a PairedProduct, the second half has the floats that it takes off.
   int32_t corrections[kSliceColumns / 16];
   int32_t steps[kSliceChunks];  ///< a float's bits if they are exact, and else those less the bits of 1
-  float scale;
+  float scale;                  ///< unused with exact steps
+
+  QUERN_INLINE I32 quad(int chunk, int quad) const {
+    return splat(load<int32_t>(codes + chunk * kChunkColumns + 4 * quad));
+  }
 };
 
 template <InputCoding Input>
@@ -55,24 +65,32 @@ void quantize_slice(const float* inputs, int chunks, QuantizedSlice& slice) {
     peaks[chunk] = max_of_lanes(peak);
     slice_peak = peaks[chunk] > slice_peak ? peaks[chunk] : slice_peak;
   }
-  const float scale = Input.exact_steps ? 1.0F / 127 : slice_peak / (127 << kMaxShift);
-  slice.scale = scale + sum_of_lanes(poison);
+  const float scale = Input.exact_steps ? 1 : slice_peak / (127 << kMaxShift);
+  const float zero_or_nan = sum_of_lanes(poison);
+  slice.scale = scale + zero_or_nan;
 
   for (int chunk = 0; chunk < chunks; ++chunk) {
     const int shift = kMaxShift - at_most(kMaxShift, (as<int32_t>(slice_peak) - as<int32_t>(peaks[chunk])) >> 23);
-    const float step = Input.exact_steps ? peaks[chunk] : 1 << shift;
+    const float step = Input.exact_steps ? peaks[chunk] * (1.0F / Input.largest) + zero_or_nan : 1 << shift;
     const F32 factor = splat(1 / (scale * step));
     slice.steps[chunk] = Input.exact_steps ? as<int32_t>(step) : shift << 23;
     QUERN_UNROLLED_FOR (int offset = 0; offset < kChunkColumns; offset += Input.group_weights) {
       const int first = chunk * kChunkColumns + offset;
+      I32 codes[kChunkColumns / kLanes];
       I32 sums = {};
       QUERN_UNROLLED_FOR (int i = 0; i < Input.group_weights; i += kLanes) {
-        const I32 codes = rounded_product(load<F32>(inputs + first + i), factor);
-        store(slice.codes + first + i, narrow(codes));
-        sums += codes;
+        codes[i / kLanes] = rounded_product(load<F32>(inputs + first + i), factor);
+        store(slice.codes + first + i, narrow(codes[i / kLanes]));
+        sums += codes[i / kLanes];
       }
       const int32_t sum = sum_of_lanes(sums);
       slice.corrections[first / Input.group_weights] = Input.has_offset ? as<int32_t>(step * sum) : -Input.zero * sum;
+      if constexpr (Input.largest < 127) {
+        static_assert(Input.group_weights == 2 * kLanes);
+        const I32 terms = codes[0] * (codes[1] + (Input.largest - 128)) + codes[1] * Input.largest;
+        const int32_t surplus = sum_of_lanes(lane_numbers() < 4 * kQuadPairs ? terms : I32{}) + Input.zero * sum;
+        slice.corrections[kSliceChunks + chunk] = as<int32_t>(kRounder) + surplus;
+      }
     }
   }
 }

@@ -45,7 +45,8 @@ constexpr Kernels all_kernels(std::index_sequence<Index...> /*formats*/) {
       .highest = highest,
       .sum_exponentials = sum_exponentials,
       .only_read = only_read,
-      .only_multiply = only_multiply,
+      .only_multiply = multiply_in_registers<false>,
+      .multiply_and_add = multiply_in_registers<true>,
   };
 }
 

@@ -11,7 +11,7 @@
 //   whether that beats fma;
 // - Dot<CodeBits>, which adds to each lane the products of its four code bytes with four signed input bytes:
 //   sums = end(sums, add(... add(begin(sums), codes, inputs) ...)), with at most kRunQuads adds in a run. The codes
-//   are unsigned unless it says otherwise.
+//   are unsigned unless it says otherwise. kHasByteDots says whether one instruction does that for any bytes.
 //
 // Everything here lives in the tier's namespace or is inlined, and kernels keep out of the standard library: the
 // linker keeps one copy of a shared inline function, and that copy might use this tier's instructions.
@@ -80,6 +80,8 @@ QUERN_INLINE void prefetch_part(const void* first, int part) {
 QUERN_INLINE F32 to_float(I32 x) { return __builtin_convertvector(x, F32); }
 QUERN_INLINE F32 from_bfloat(U16 x) { return as<F32>(widen(x) << 16); }
 QUERN_INLINE F32 abs(F32 x) { return as<F32>(as<U32>(x) & 0x7fffffff); }
+
+QUERN_INLINE U32 add_bytes(U32 a, I32 b) { return as<U32>(as<U8Quads>(a) + as<U8Quads>(b)); }
 
 QUERN_INLINE F32 square_root(F32 x) {
   for (int lane = 0; lane < kLanes; ++lane) x[lane] = __builtin_sqrtf(x[lane]);

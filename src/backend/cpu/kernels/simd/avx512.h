@@ -10,6 +10,7 @@
 namespace quern::cpu::QUERN_TIER {
 
 constexpr int kRegisters = 32;
+constexpr bool kHasByteDots = true;
 constexpr bool kHasWordProducts = true;
 
 QUERN_INLINE F32 fma(F32 a, F32 b, F32 c) { return _mm512_fmadd_ps(a, b, c); }

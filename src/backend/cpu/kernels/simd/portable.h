@@ -11,6 +11,7 @@ namespace quern::cpu::QUERN_TIER {
 
 constexpr int kRegisters = 16;
 constexpr int kLargestWordTable = 0;
+constexpr bool kHasByteDots = false;
 constexpr bool kHasWordProducts = false;
 
 QUERN_INLINE F32 fma(F32 a, F32 b, F32 c) { return a * b + c; }
