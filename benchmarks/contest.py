@@ -2,6 +2,7 @@
 
 A short first run of every peer setting picks, for each test, those that might be the fastest. Each round then runs
 Quern and those once. The setting with the highest median counts, and the ratio is the median of the rounds' ratios.
+Where those disagree, Quern and that setting play some more rounds.
 """
 
 import json
@@ -19,6 +20,8 @@ SEQUENCE_PROMPT = 8  # tokens, before sequences generate together
 SEQUENCE_STEPS = 8
 # How far below the best a setting may be in the first run. Generation follows the memory's speed, which is noisy.
 SHORTLIST_SHARE = {"pp": 0.9, "tg": 0.75, "seq": 0.85}
+STEADY_SPREAD = 1.2
+EXTRA_ROUNDS = 4
 BATCHED_ROW = re.compile(r"^\|(?: *[\d.]+ *\|){7} *([\d.]+) *\|", re.MULTILINE)  # ends with S_TG
 
 
@@ -138,22 +141,47 @@ def shortlist(peers: list[Contender], model: Path, tests: list[Test]) -> dict[Co
     return entries
 
 
+class Scores:
+    """One test's readings, round by round."""
+
+    def __init__(self, quern: Contender) -> None:
+        self.quern = quern
+        self.readings: dict[Contender, list[Reading]] = defaultdict(list)
+
+    def leader(self) -> Contender:
+        """The fastest of the peers that have run in every round."""
+        rounds = len(self.readings[self.quern])
+        peers = [peer for peer, own in self.readings.items() if peer != self.quern and len(own) == rounds]
+        return max(peers, key=lambda peer: median_reading(self.readings[peer]).speed)
+
+    def ratios(self) -> list[float]:
+        return [a.speed / b.speed for a, b in zip(self.readings[self.quern], self.readings[self.leader()], strict=True)]
+
+    def is_steady(self) -> bool:
+        return max(self.ratios()) <= STEADY_SPREAD * min(self.ratios())
+
+    def cell(self, model: Path, test: Test) -> Cell:
+        speed, *shares = vars(median_reading(self.readings[self.quern])).values()
+        peer_speed = median_reading(self.readings[self.leader()]).speed
+        return Cell(model.stem, str(test), speed, self.leader().name, peer_speed, median(self.ratios()), *shares)
+
+
 def hold_contest(entrants: list[Contender], model: Path, tests: list[Test], rounds: int) -> list[Cell]:
     quern, *peers = entrants
-    entries = {quern: tests} | shortlist(peers, model, tests)
-    readings: dict[Test, dict[Contender, list[Reading]]] = {test: defaultdict(list) for test in tests}
-    for _ in range(rounds):
-        for contender, own_tests in entries.items():
+    scores = {test: Scores(quern) for test in tests}
+
+    def play(entries: dict[Contender, list[Test]], count: int) -> None:
+        for contender, own_tests in list(entries.items()) * count:
             found = contender.run(model, own_tests)
             if len(found) < len(own_tests):
                 sys.exit(f"{contender.name} failed on {model}")
             for test, reading in found.items():
-                readings[test][contender].append(reading)
-    cells = []
-    for test, by_contender in readings.items():
-        ours = by_contender.pop(quern)
-        peer, theirs = max(by_contender.items(), key=lambda entry: median_reading(entry[1]).speed)
-        ratio = median(a.speed / b.speed for a, b in zip(ours, theirs, strict=True))
-        speed, *shares = vars(median_reading(ours)).values()
-        cells.append(Cell(model.stem, str(test), speed, peer.name, median_reading(theirs).speed, ratio, *shares))
-    return cells
+                scores[test].readings[contender].append(reading)
+
+    play({quern: tests} | shortlist(peers, model, tests), rounds)
+    unsteady: dict[Contender, list[Test]] = defaultdict(list)
+    for test in (test for test in tests if not scores[test].is_steady()):
+        unsteady[quern].append(test)
+        unsteady[scores[test].leader()].append(test)
+    play(unsteady, EXTRA_ROUNDS)
+    return [scores[test].cell(model, test) for test in tests]

@@ -18,7 +18,7 @@ from compare_sweeps import sweep_in_turns
 from contest import Cell, Test, contenders, hold_contest
 from report import bar_chart, print_table
 
-SHORT_TEST_TOKENS = 64  # Tests up to this size are over so soon that each run repeats them.
+SHORT_TEST_TOKENS = 64  # Tests below this size are over so soon that each run repeats them.
 SWEEP_ROW_TOKENS = 512
 SWEEP_PEER = "-rtr -thp"
 
@@ -35,7 +35,7 @@ class Group:
 
 def parse_test(name: str) -> Test:
     kind, size = re.findall(r"[a-z]+|\d+", name)[:2]
-    return Test(kind, int(size), 3 if int(size) < SHORT_TEST_TOKENS else 1)
+    return Test(kind, int(size), 2 if int(size) < SHORT_TEST_TOKENS else 1)
 
 
 def time_at_depth(

@@ -21,6 +21,16 @@ constexpr float kScoreScale = 0.7F;
 /// their length of sqrt(size / 3). An error in a score moves the result by at most half as much. Allow 4 sigma.
 double word_rounding(int size) { return 0x1p-14 + 4 * kScoreScale * (size / 3.0) * 0x1p-15 * std::sqrt(2.0 / 12) / 2; }
 
+/// What a prompt's product with F16 or BF16 may lose. It rounds weights and inputs, at most 1 here, to 2^-15 of their
+/// slice's length of sqrt(size / 3). Allow 5 sigma.
+double word_product_rounding(int columns) {
+  return 5 * 0x1p-15 * std::sqrt(std::min(columns, 256) / 3.0) * std::sqrt(columns * 2.0 / 12 / 3);
+}
+
+std::optional<double> prompt_rounding(const Format& format, int columns) {
+  return &format == &kF16 || &format == &kBF16 ? std::optional(word_product_rounding(columns)) : std::nullopt;
+}
+
 class OpsTest : public testing::TestWithParam<cpu::Tier> {
  protected:
   /// A buffer that holds a row of `values` for each token.
@@ -153,7 +163,7 @@ TEST_P(OpsTest, MultipliesByEveryFormat) {
     const Buffer y = random_input(75);
     program.ops.emplace_back(
         Matmul{x, {}, {{{&random.matrix(*format, columns, y.width), random.values(y.width)}, y, true}}});
-    expect_like_reference(y, 35, kRounding * std::sqrt(columns / 32));
+    expect_like_reference(y, 35, kRounding * std::sqrt(columns / 32), prompt_rounding(*format, columns));
   }
 }
 
@@ -179,7 +189,8 @@ TEST_P(OpsTest, ProductsOfMixedFormatsShareAnInput) {
     for (const Format* format : mixed)
       op.products.push_back({{&random.matrix(*format, 256, 33)}, program.add_buffer(33)});
     program.ops.emplace_back(op);
-    expect_like_reference(op.products[checked].output, 9, kRounding * std::sqrt(8));
+    expect_like_reference(op.products[checked].output, 9, kRounding * std::sqrt(8),
+                          prompt_rounding(*mixed[checked], 256));
   }
 }
 
@@ -191,13 +202,13 @@ TEST_P(OpsTest, MultipliesMoreRowsThanOneTaskTakes) {
 }
 
 TEST_P(OpsTest, GatesANormalizedInput) {
-  const Buffer x = random_input(50);
+  const Buffer x = random_input(51);
   const Buffer y = program.add_buffer(300);
   const auto linear = [&](const Format& format) {
     return Linear{&random.matrix(format, x.width, y.width), random.values(y.width)};
   };
   program.ops.emplace_back(GatedMatmul{x, RmsNorm{random.values(x.width), 0.1F}, linear(kF32), linear(kBF16), y});
-  expect_like_reference(y, 14, kRounding * 10);  // Each factor is below 10.
+  expect_like_reference(y, 14, kRounding * 10, word_product_rounding(51) * 10);  // Each factor is below 10.
 }
 
 TEST_P(OpsTest, GatesBlockFormats) {
@@ -275,7 +286,7 @@ TEST_P(OpsTest, NormalizesRunsOfEmbeddedColumns) {
 }
 
 TEST_P(OpsTest, RoutesRowsToExperts) {
-  expect_like_reference(add_experts(kF16, 7, 3), 40, kRounding * 10);
+  expect_like_reference(add_experts(kF16, 7, 3), 40, kRounding * 10, word_product_rounding(96) * 10);
   expect_like_reference(add_experts(kF32, 2, 2), 520, kRounding * 10);
   // Each of 96 hidden values below 4 is off by up to half a byte's step, and meets a weight below 1/4. Allow 4 sigma.
   expect_like_reference(add_experts(kMXFP4, 7, 3), 40, 4 * (4.0 / 127) * std::sqrt(96.0 / 12 / 48));

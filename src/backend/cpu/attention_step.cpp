@@ -100,8 +100,8 @@ class AttentionStep {
   }
 
   void attend_to_all_spans(const Pass& pass, const Piece& piece, const Memory& memory) const {
-    const int run_rows = pass.runs[piece.run].rows;
-    const bool has_many = run_rows > kMaxExactRows && run_rows * shape_.group >= kManyQueries;
+    const Pass::Run run = pass.runs[piece.run];
+    const bool has_many = run.is_prompt() && run.rows * shape_.group >= kManyQueries;
     const AttentionKernels& kernels = has_many ? kernels_.many_queries : kernels_.few_queries;
     const int queries = piece.rows.rows * piece.query_heads;
     const Dimensions all{0, layout_.padded_size};

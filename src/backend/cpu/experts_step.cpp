@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "backend/cpu/product.h"
 
@@ -40,7 +41,7 @@ class ExpertsStep {
     const auto for_each_row = [&](const auto& task) { rows == 1 ? task(0) : worker.for_each(rows, task); };
 
     for_each_row([&](int64_t row) { choose(row, memory.choices + row * op_.used); });
-    assign_places(rows * op_.used, memory);
+    assign_places(pass, memory);
     for_each_row([&](int64_t row) { prepare_input(row, memory); });
     Work work = runner_.run(worker, list_jobs(ups_, memory), memory.inputs);
     for_each_part(worker, rows * op_.used, hidden_forms_.slices(), [&](int64_t place, int first, int end) {
@@ -64,7 +65,7 @@ class ExpertsStep {
     float* results;  ///< of the first products, and then of the second
     // Every worker has its own of the rest.
     int* places;      ///< for each choice
-    int* end_places;  ///< for each expert
+    int* end_places;  ///< for each expert, of its other rows and then of its prompt rows
     ProductJob* jobs;
     float* normalized;
   };
@@ -78,8 +79,8 @@ class ExpertsStep {
         .hidden = {shared.take<uint8_t>(places * hidden_forms_.row_bytes()), places},
         .results = shared.take<float>(places * std::max(hidden_width_, op_.output.width)),
         .places = own.take<int>(places),
-        .end_places = own.take<int>(std::ssize(op_.experts)),
-        .jobs = own.take<ProductJob>(std::ssize(op_.experts)),
+        .end_places = own.take<int>(2 * std::ssize(op_.experts)),
+        .jobs = own.take<ProductJob>(2 * std::ssize(op_.experts)),
         .normalized = own.take<float>(op_.input.width),
     };
   }
@@ -99,12 +100,18 @@ class ExpertsStep {
     for (Choice& choice : std::span(choices, op_.used)) choice.weight *= op_.experts[choice.expert].scale / total;
   }
 
-  void assign_places(int count, const Memory& memory) const {
-    int* const next = memory.end_places;
-    std::fill_n(next, op_.experts.size(), 0);
-    for (int i = 0; i < count; ++i) ++next[memory.choices[i].expert];
-    std::exclusive_scan(next, next + op_.experts.size(), next, 0);
-    for (int i = 0; i < count; ++i) memory.places[i] = next[memory.choices[i].expert]++;
+  void assign_places(const Pass& pass, const Memory& memory) const {
+    const std::span next(memory.end_places, 2 * op_.experts.size());
+    const auto count_choices = [&] {
+      for (const Pass::Run& run : pass.runs) {
+        for (int i = run.first_row * op_.used; i < (run.first_row + run.rows) * op_.used; ++i)
+          memory.places[i] = next[2 * memory.choices[i].expert + run.is_prompt()]++;
+      }
+    };
+    std::ranges::fill(next, 0);
+    count_choices();
+    std::exclusive_scan(next.begin(), next.end(), next.begin(), 0);
+    count_choices();
   }
 
   void prepare_input(int64_t row, const Memory& memory) const {
@@ -115,12 +122,12 @@ class ExpertsStep {
   }
 
   static std::span<ProductJob> list_jobs(const std::vector<Product>& products, const Memory& memory) {
-    ProductJob* job = memory.jobs;
-    for (int expert = 0, first = 0; expert < std::ssize(products); first = memory.end_places[expert++]) {
-      if (memory.end_places[expert] > first)
-        *job++ = products[expert].job(memory.results, first, memory.end_places[expert] - first);
+    std::span<ProductJob> jobs(memory.jobs, 0);
+    for (int i = 0, first = 0; i < 2 * std::ssize(products); first = memory.end_places[i++]) {
+      if (const int end = memory.end_places[i]; end > first)
+        products[i / 2].add_job(jobs, memory.results, first, end - first, i % 2 == 1);
     }
-    return {memory.jobs, job};
+    return jobs;
   }
 
   void sum_results(int row, int first, int columns, const Memory& memory) const {

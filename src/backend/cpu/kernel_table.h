@@ -52,14 +52,20 @@ struct InputForm {
   void (*prepare)(const float* row, int columns, uint8_t* first_slice, int64_t slice_stride);
 };
 
+struct Multiplier {
+  InputForm input;
+  void (*multiply)(const MatrixPiece& piece);
+};
+
 /// For one weight format. A strip is Kernels::strip_rows rows of a matrix, interleaved so that each is a vector lane.
 struct MatrixKernels {
   int packed_block_bytes;  ///< of a strip, for each block of a row
+  int packed_slice_bytes;  ///< more, for each slice
   /// `rows` may be fewer than a strip's, and the last then stands in for the others.
   void (*pack)(const uint8_t* source, int64_t row_bytes, int rows, int columns, uint8_t* strip);
   void (*unpack_row)(const uint8_t* strip, int row, int columns, float* weights);
-  InputForm input;
-  void (*multiply)(const MatrixPiece& piece);
+  Multiplier usual;
+  Multiplier for_prompts;  ///< none, or one that is quicker for many rows, with other rounding
 };
 
 /// Turns a MatrixPiece's sums into columns of an output buffer.

@@ -32,9 +32,12 @@ class MatmulStep {
     } else {
       for_each_part(worker, rows, forms_.slices(), prepare);
     }
-    for (size_t i = 0; i < targets_.size(); ++i)
-      memory.jobs[i] = targets_[i].product.job(resources_.workspace.row(targets_[i].output, 0), 0, rows);
-    return runner_.run(worker, {memory.jobs, targets_.size()}, prepared);
+    std::span<ProductJob> jobs(memory.jobs, 0);
+    for (const auto& [product, output] : targets_) {
+      for (const Pass::Run& run : pass.runs)
+        product.add_job(jobs, resources_.workspace.row(output, 0), run.first_row, run.rows, run.is_prompt());
+    }
+    return runner_.run(worker, jobs, prepared);
   }
 
  private:
@@ -50,7 +53,7 @@ class MatmulStep {
 
   Memory carve(Carver& carver) const {
     return {carver.take<float>(input_.width), carver.take<uint8_t>(forms_.row_bytes()),
-            carver.take<ProductJob>(std::ssize(targets_))};
+            carver.take<ProductJob>(std::ssize(targets_) * resources_.workspace.max_rows())};
   }
 
   Buffer input_;

@@ -33,10 +33,8 @@ void PackedWeights::add(const MatrixGroup& group) {
   for (const Tensor* tensor : group.matrices) {
     const MatrixKernels& own = kernels.matrix[std::ranges::find(kFormats, tensor->format) - kFormats.begin()];
     const auto columns = static_cast<int>(tensor->columns());
-    const int64_t bytes =
-        round_up(int64_t{columns} / tensor->format->block_weights * own.packed_block_bytes, kCacheLine);
-    matrices_[tensor] = {tensor, &own, bytes, rows, columns, strips, node_strips, node_bytes_ + stride};
-    stride += bytes;
+    PackedMatrix& matrix = matrices_[tensor] = {tensor, &own, rows, columns, strips, node_strips, node_bytes_ + stride};
+    stride += matrix.strip_bytes = round_up(matrix.packed_bytes(columns), kCacheLine);
   }
   for (const Tensor* tensor : group.matrices) matrices_[tensor].strip_stride = stride;
   node_bytes_ += node_strips * stride;

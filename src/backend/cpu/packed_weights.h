@@ -11,17 +11,18 @@ namespace quern::cpu {
 struct PackedMatrix {
   const Tensor* source;
   const MatrixKernels* kernels;
-  int64_t strip_bytes;
   int rows;
   int columns;
   int strips;
-  int node_strips;       ///< how many of them lie on each node
-  int64_t offset;        ///< of the first of those, in the node's memory
-  int64_t strip_stride;  ///< there
+  int node_strips;           ///< how many of them lie on each node
+  int64_t offset;            ///< of the first of those, in the node's memory
+  int64_t strip_stride = 0;  ///< there
+  int64_t strip_bytes = 0;
 
-  /// Where a slice that starts at this column lies in a strip.
-  int64_t column_offset(int64_t column) const {
-    return column / source->format->block_weights * kernels->packed_block_bytes;
+  /// Of a strip's first columns, which end with a slice or with the strip.
+  int64_t packed_bytes(int64_t count) const {
+    return count / source->format->block_weights * kernels->packed_block_bytes +
+           ceil_div(count, kSliceColumns) * kernels->packed_slice_bytes;
   }
 };
 

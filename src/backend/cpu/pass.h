@@ -16,6 +16,8 @@ struct Pass {
   struct Run {
     int first_row;
     int rows;
+
+    bool is_prompt() const { return rows > kMaxExactRows; }
   };
 
   std::vector<Row> rows;

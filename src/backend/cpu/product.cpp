@@ -40,7 +40,20 @@ Product::Product(const Linear& linear, const Finish& finish, InputForms& forms, 
   for (const Linear* each : {finish.gate, &linear}) {
     if (each == nullptr) continue;
     const PackedMatrix* matrix = weights_->find(each->weights);
-    operands_.push_back({matrix, each->bias.empty() ? nullptr : each->bias.data(), forms.add(matrix->kernels->input)});
+    operands_.push_back(
+        {matrix, each->bias.empty() ? nullptr : each->bias.data(), forms.add(matrix->kernels->usual.input)});
+    if (const Multiplier& other = matrix->kernels->for_prompts; other.multiply != nullptr)
+      operands_.back().prompt_form = forms.add(other.input);
+  }
+}
+
+void Product::add_job(std::span<ProductJob>& jobs, float* output, int first_row, int rows, bool is_prompt) const {
+  is_prompt = is_prompt && (operands_.front().prompt_form || operands_.back().prompt_form);
+  if (!jobs.empty() && jobs.back().product == this && jobs.back().is_prompt == is_prompt) {
+    jobs.back().rows += rows;
+  } else {
+    jobs = {jobs.data(), jobs.size() + 1};
+    jobs.back() = {this, output, operands_[0].matrix->strips, first_row, rows, is_prompt};
   }
 }
 
@@ -64,7 +77,9 @@ int64_t Product::panel_bytes() const {
 
 void Product::multiply(const Tile& tile, int first_slice, int end_slice, PreparedRows input, uint8_t* panel,
                        float* sums) const {
-  for (const auto& [matrix, bias, form] : operands_) {
+  for (const auto& [matrix, bias, usual_form, prompt_form] : operands_) {
+    const bool is_prompt = tile.job->is_prompt && prompt_form;
+    const InputForms::Form& form = is_prompt ? *prompt_form : usual_form;
     const int first_column = first_slice * kSliceColumns;
     MatrixPiece piece{
         .weights = panel,
@@ -79,13 +94,13 @@ void Product::multiply(const Tile& tile, int first_slice, int end_slice, Prepare
     };
     if (const uint8_t* last = weights_->strip(*matrix, tile.first_strip + tile.strips - 1)) {
       piece.strip_stride = matrix->strip_stride;
-      piece.weights = last - (tile.strips - 1) * piece.strip_stride + matrix->column_offset(first_column);
+      piece.weights = last - (tile.strips - 1) * piece.strip_stride + matrix->packed_bytes(first_column);
     } else {
       for (int strip = 0; strip < tile.strips; ++strip)
         weights_->pack(*matrix, tile.first_strip + strip, first_column, piece.columns,
                        panel + strip * piece.strip_stride);
     }
-    matrix->kernels->multiply(piece);
+    (is_prompt ? matrix->kernels->for_prompts : matrix->kernels->usual).multiply(piece);
     sums += tile.strips * kernels_->strip_rows * tile.rows;
   }
 }

@@ -55,10 +55,8 @@ class Product {
 
   Product(const Linear& linear, const Finish& finish, InputForms& forms, const Resources& resources);
 
-  /// `output` has a row for each of the input's.
-  ProductJob job(float* output, int first_row, int rows) const {
-    return {this, output, operands_[0].matrix->strips, first_row, rows};
-  }
+  /// Adds some rows to a list of jobs, within its last one if they can be. `output` has a row for each of the input's.
+  void add_job(std::span<ProductJob>& jobs, float* output, int first_row, int rows, bool is_prompt) const;
   ProductDivision::Shape shape() const;
   int slices() const { return static_cast<int>(ceil_div(operands_[0].matrix->columns, kSliceColumns)); }
   Work work(int rows) const;
@@ -76,6 +74,7 @@ class Product {
     const PackedMatrix* matrix;
     const float* bias;
     InputForms::Form form;
+    std::optional<InputForms::Form> prompt_form;
 
     const float* bias_from(int column) const { return bias == nullptr ? nullptr : bias + column; }
   };

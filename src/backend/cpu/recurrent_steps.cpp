@@ -42,7 +42,7 @@ class DeltaRuleStep {
       const Row& start = pass.rows[run.first_row];
       float* state = workspace_.slot(start.slot) + state_ + head * head_floats_ + first * op_.key_size;
       if (start.position == 0) std::fill_n(state, op_.key_size * round_up(count, kHeadPadding), 0);
-      const int chunk = run.rows > kMaxExactRows ? kMaxDeltaRows : 1;
+      const int chunk = run.is_prompt() ? kMaxDeltaRows : 1;
       for (int done = 0; done < run.rows; done += chunk)
         apply(run.first_row + done, std::min(chunk, run.rows - done), head, {first, count}, state, scratch);
     });

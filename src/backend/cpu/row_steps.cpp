@@ -36,7 +36,7 @@ Step make_step(const Embed& op, Resources resources) {
       const int columns = std::min(op.output.width, end * kSliceColumns) - column;
       float* output = resources.workspace.row(op.output, row) + column;
       if (const uint8_t* strip = packed == nullptr ? nullptr : resources.weights.strip(*packed, token / strip_rows)) {
-        packed->kernels->unpack_row(strip + packed->column_offset(column), token % strip_rows, columns, output);
+        packed->kernels->unpack_row(strip + packed->packed_bytes(column), token % strip_rows, columns, output);
       } else {
         decode(format, op.table->row(token) + format.bytes(op.first_column + column), std::span(output, columns));
       }

@@ -91,7 +91,7 @@ void AttentionDivision::cut_runs(int piece_rows) {
   for (size_t index = 0; index < cuts_.size(); ++index) {
     const Pass::Run run = pass_.runs[index];
     const auto [first_span, end_span] = shape_.spans(&pass_.rows[run.first_row], run.rows);
-    const bool by_spans = run.rows <= kMaxExactRows && end_span - first_span > 1;
+    const bool by_spans = !run.is_prompt() && end_span - first_span > 1;
     const auto parts = static_cast<int>(by_spans ? end_span - first_span : ceil_div(run.rows, piece_rows));
     cuts_[index] = {by_spans, parts, end_part += parts, partials};
     if (by_spans) partials += parts * run.rows;

@@ -59,6 +59,7 @@ struct ProductJob {
   int strips;
   int first_row;
   int rows;
+  bool is_prompt = false;
   int64_t end_tile = 0;  ///< for ProductDivision's own use
 };
 

@@ -131,7 +131,7 @@ struct BlockMatrix {
   }
 
   static constexpr MatrixKernels kKernels{
-      sizeof(Block), pack, unpack_row, {sizeof(QuantizedSlice), quantize_row<kInput>}, multiply};
+      sizeof(Block), 0, pack, unpack_row, {{sizeof(QuantizedSlice), quantize_row<kInput>}, multiply}};
 };
 
 }  // namespace quern::cpu::QUERN_TIER

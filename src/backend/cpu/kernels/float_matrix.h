@@ -1,8 +1,9 @@
 #pragma once
 
-// Products with F32, F16 and BF16 weights. A strip is [column][row], and inputs stay F32.
+// Products with F32, F16 and BF16 weights. A slice of a strip is [column][row], and inputs stay F32.
 
 #include "backend/cpu/kernels/strip.h"
+#include "backend/cpu/kernels/words.h"
 
 namespace quern::cpu::QUERN_TIER {
 
@@ -19,28 +20,42 @@ struct FloatMatrix {
   static constexpr int kColumnBytes = kStripRows * sizeof(Weight);
   static constexpr int kTileRows = kRegisters == 32 ? 12 : 6;
 
-  QUERN_INLINE static F32 weights_at(const uint8_t* strip, int64_t column, int vector) {
-    const uint8_t* source = strip + column * kColumnBytes + vector * kLanes * sizeof(Weight);
+  /// Whether prompts round the weights to words. Each slice then starts with its rows' steps.
+  static constexpr bool kHasSteps = kHasWordProducts && Kind != Storage::kF32;
+  static constexpr int kStepsBytes = kHasSteps ? kStripRows * sizeof(float) : 0;
+  static constexpr int kSliceBytes = kStepsBytes + kSliceColumns * kColumnBytes;
+
+  QUERN_INLINE static F32 weights_at(const uint8_t* slice, int64_t column, int vector) {
+    const uint8_t* source = slice + kStepsBytes + column * kColumnBytes + vector * kLanes * sizeof(Weight);
     if constexpr (Kind == Storage::kF32) return load<F32>(source);
     if constexpr (Kind == Storage::kF16) return from_half(load<U16>(source));
     return from_bfloat(load<U16>(source));
   }
 
   static void pack(const uint8_t* source, int64_t row_bytes, int rows, int columns, uint8_t* strip) {
-    for (int64_t first = 0; first < columns; first += kSliceColumns / 2) {
-      const int64_t end = at_most(columns, first + kSliceColumns / 2);
+    for (int first = 0; first < columns; first += kSliceColumns, strip += kSliceBytes) {
+      const int size = at_most(kSliceColumns, columns - first);
       for (int row = 0; row < kStripRows; ++row) {
-        const uint8_t* weights = source + at_most(rows - 1, row) * row_bytes;
-        prefetch_part<kSliceColumns / 2 * sizeof(Weight), 1>(weights + end * sizeof(Weight), 0);
-        for (int64_t column = first; column < end; ++column)
-          store(strip + column * kColumnBytes + row * sizeof(Weight), load<Weight>(weights + column * sizeof(Weight)));
+        const uint8_t* weights = source + at_most(rows - 1, row) * row_bytes + first * sizeof(Weight);
+        prefetch_part<kSliceColumns * sizeof(Weight), 1, Cache::kL2>(weights + kSliceColumns * sizeof(Weight), 0);
+        for (int64_t column = 0; column < size; ++column)
+          store(strip + kStepsBytes + column * kColumnBytes + row * sizeof(Weight),
+                load<Weight>(weights + column * sizeof(Weight)));
+      }
+      for (int v = 0; kHasSteps && v < kStripVectors; ++v) {
+        F32 squares = {};
+        for (int column = 0; column < size; ++column)
+          squares += weights_at(strip, column, v) * weights_at(strip, column, v);
+        store(strip + v * sizeof(F32), word_step(squares));
       }
     }
   }
 
   static void unpack_row(const uint8_t* strip, int row, int columns, float* weights) {
-    for (int column = 0; column < columns; ++column)
-      weights[column] = weights_at(strip, column, row / kLanes)[row % kLanes];
+    for (int64_t column = 0; column < columns; ++column) {
+      weights[column] =
+          weights_at(strip + column / kSliceColumns * kSliceBytes, column % kSliceColumns, row / kLanes)[row % kLanes];
+    }
   }
 
   template <int Rows>
@@ -70,7 +85,6 @@ struct FloatMatrix {
   }
 
   static void multiply(const MatrixPiece& piece) {
-    constexpr int kSliceBytes = kSliceColumns * kColumnBytes;
     clear_sums(piece);
     const auto add_slice = [&](int strip, int slice, const uint8_t* weights, int columns, const uint8_t* next) {
       const auto* inputs = reinterpret_cast<const float*>(piece.inputs + slice * piece.slice_stride);
@@ -84,7 +98,7 @@ struct FloatMatrix {
   }
 
   static constexpr MatrixKernels kKernels{
-      kColumnBytes, pack, unpack_row, {kSliceColumns * sizeof(float), copy_slices}, multiply};
+      kColumnBytes, kStepsBytes, pack, unpack_row, {{kSliceColumns * sizeof(float), copy_slices}, multiply}};
 };
 
 }  // namespace quern::cpu::QUERN_TIER

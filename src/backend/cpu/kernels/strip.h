@@ -56,14 +56,15 @@ class GradualPrefetch {
 /// stays in L2 while all strips pass it. Calls `use(strip, slice, weights, columns, next_weights)`.
 template <class Use>
 QUERN_INLINE void for_each_slice_of_strips(const MatrixPiece& piece, int slice_bytes, const Use& use) {
-  constexpr int kPrefetchBytes = 8192;
+  constexpr int kLeastDistance = 8192;  // Half of that is too late for memory.
+  const int distance = slice_bytes > kLeastDistance ? slice_bytes : kLeastDistance;
   for (int slice = 0; slice * kSliceColumns < piece.columns; ++slice) {
     const int columns = at_most(kSliceColumns, piece.columns - slice * kSliceColumns);
     const uint8_t* first = piece.weights + int64_t{slice} * slice_bytes;
     for (int strip = 0; strip < piece.strips; ++strip) {
       const uint8_t* weights = first + strip * piece.strip_stride;
       const uint8_t* next = strip + 1 < piece.strips ? weights + piece.strip_stride : first + slice_bytes;
-      use(strip, slice, weights, columns, piece.strips == 1 ? weights + kPrefetchBytes : next);
+      use(strip, slice, weights, columns, piece.strips == 1 ? weights + distance : next);
     }
   }
 }

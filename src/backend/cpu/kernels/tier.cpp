@@ -7,11 +7,11 @@
 
 #include "backend/cpu/kernels/block_matrix.h"
 #include "backend/cpu/kernels/float_attention.h"
-#include "backend/cpu/kernels/float_matrix.h"
 #include "backend/cpu/kernels/probes.h"
 #include "backend/cpu/kernels/recurrent.h"
 #include "backend/cpu/kernels/rows.h"
 #include "backend/cpu/kernels/word_attention.h"
+#include "backend/cpu/kernels/word_matrix.h"
 
 namespace quern::cpu::QUERN_TIER {
 namespace {
@@ -21,7 +21,10 @@ constexpr MatrixKernels matrix_kernels() {
   if constexpr (Source.storage == Storage::kBlocks) {
     return BlockMatrix<Source>::kKernels;
   } else {
-    return FloatMatrix<Source.storage>::kKernels;
+    MatrixKernels kernels = FloatMatrix<Source.storage>::kKernels;
+    if constexpr (FloatMatrix<Source.storage>::kHasSteps)
+      kernels.for_prompts = {{sizeof(WordSlice), round_slices}, multiply_as_words<Source.storage>};
+    return kernels;
   }
 }
 

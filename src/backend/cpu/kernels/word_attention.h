@@ -1,18 +1,16 @@
 #pragma once
 
-// Attention for many queries, in 16-bit integers: they multiply twice as fast as floats, and keep 4 bits more than
-// BF16.
+// Attention for many queries, in 16-bit integers.
 //
 // A span is first expanded from the cache to pairs of words. Every query, key, value and row of weights has its own
 // step, chosen so that no sum can pass 2^31. So a query's result does not depend on the other queries.
 
 #include "backend/cpu/kernels/softmax.h"
+#include "backend/cpu/kernels/words.h"
 
 namespace quern::cpu::QUERN_TIER {
 
 class WordAttention {
-  /// Of a query or key: no word passes it, and no product passes its square.
-  static constexpr float kLength = 32767;
   static constexpr float kLargestValue = 8191;
   static constexpr float kLargestWeight = 32767;
   /// Leaves room for each weight's rounding.
@@ -42,18 +40,9 @@ class WordAttention {
     int32_t* values;
   };
 
-  QUERN_INLINE static I32 pair_of(I32 low, I32 high) { return (low & 0xffff) | high << 16; }
-
   /// The words, and then the step.
   static void prepare_query(const HeadLayout& head, const float* query, float* prepared) {
-    F32 squares = {};
-    for (int i = 0; i < head.size; i += kLanes)
-      squares += load_up_to(head.size - i, query + i) * load_up_to(head.size - i, query + i);
-    const float step = (__builtin_sqrtf(sum_of_lanes(squares)) + kLeastSize) / kLength;
-    for (int i = 0; i < head.padded_size; i += kLanes) {
-      store(prepared + i / 2, narrow_to_words(rounded_product(load_up_to(head.size - i, query + i), splat(1 / step))));
-    }
-    prepared[head.padded_size / 2] = step;
+    prepared[head.padded_size / 2] = round_to_words(query, head.size, head.padded_size, prepared);
   }
 
   template <class Cached>
@@ -69,7 +58,7 @@ class WordAttention {
         }
       }
       QUERN_UNROLLED_FOR (int v = 0; v < kTileVectors; ++v) {
-        const F32 steps = (square_root(factors[v]) + kLeastSize) / kLength;
+        const F32 steps = word_step(factors[v]);
         store(span.key_steps + first + v * kLanes, steps);
         factors[v] = 1 / steps;
       }
@@ -109,20 +98,6 @@ class WordAttention {
           store(span.value_tile(dimension) + (first / 2 * kVectors + v) * kLanes, pair_of(words(0), words(1)));
         }
       });
-    }
-  }
-
-  /// sums[r][v] += a[r * a_stride + k] . b[k][v], for k from 0 to depth.
-  template <int Rows, int Vectors>
-  QUERN_INLINE static void add_pair_products(I32 (&sums)[Rows][Vectors], const void* a, int64_t a_stride, int depth,
-                                             const int32_t* b) {
-    for (int k = 0; k < depth; ++k, b += Vectors * kLanes) {
-      I32 column[Vectors];
-      QUERN_UNROLLED_FOR (int v = 0; v < Vectors; ++v) column[v] = load<I32>(b + v * kLanes);
-      QUERN_UNROLLED_FOR (int r = 0; r < Rows; ++r) {
-        const I32 pair = splat(load<int32_t>(static_cast<const int32_t*>(a) + r * a_stride + k));
-        QUERN_UNROLLED_FOR (int v = 0; v < Vectors; ++v) sums[r][v] = add_word_products(sums[r][v], pair, column[v]);
-      }
     }
   }
 
