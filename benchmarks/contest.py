@@ -1,7 +1,7 @@
 """Timing Quern and its peers in turns.
 
 A short first run of every peer setting picks, for each test, those that might be the fastest. Each round then runs
-Quern and those once. The setting with the highest median counts, and the ratio is the median of the rounds' ratios.
+Quern and those once. The setting with the highest mean counts, and the ratio is the median of the rounds' ratios.
 Where those disagree, Quern and that setting play some more rounds.
 """
 
@@ -152,7 +152,7 @@ class Scores:
         """The fastest of the peers that have run in every round."""
         rounds = len(self.readings[self.quern])
         peers = [peer for peer, own in self.readings.items() if peer != self.quern and len(own) == rounds]
-        return max(peers, key=lambda peer: median_reading(self.readings[peer]).speed)
+        return max(peers, key=lambda peer: sum(reading.speed for reading in self.readings[peer]))
 
     def ratios(self) -> list[float]:
         return [a.speed / b.speed for a, b in zip(self.readings[self.quern], self.readings[self.leader()], strict=True)]
