@@ -92,7 +92,7 @@ class Contender:
             text = self.output(
                 *self.batched_bench, "-m", str(model), *flags, "-npl", ",".join([str(test.size)] * test.repetitions)
             )
-            readings[str(test)] = [Reading(float(speed)) for speed in BATCHED_ROW.findall(text)]
+            readings[str(test)] = batched_readings(text)
         found = {test: median_reading(readings[str(test)]) for test in tests if readings[str(test)]}
         print(model.stem, self.name, *(f"{t}={r.speed:.1f}" for t, r in found.items()), file=sys.stderr)
         return found
@@ -103,6 +103,14 @@ def limit_shares(profile: dict[str, Any] | None) -> list[float]:
         return []
     total = profile["total"]
     return [total[key] / total["seconds"] / profile[f"limit_{key}_per_second"] for key in ("bytes", "operations")]
+
+
+def batched_readings(text: str) -> list[Reading]:
+    """From a peer's table, or from Quern's JSON lines."""
+    if speeds := BATCHED_ROW.findall(text):
+        return [Reading(float(speed)) for speed in speeds]
+    results = [json.loads(line) for line in text.splitlines() if line.startswith("{")]
+    return [Reading(result["speed_tg"], *limit_shares(result["profile"])) for result in results]
 
 
 def median_reading(readings: list[Reading]) -> Reading:
@@ -117,7 +125,10 @@ def contenders(quern: Path, llama_cpp: Path | None, ik: Path | None, threads: in
         batched = str(bench.with_name("llama-batched-bench"))
         return Contender(name, (str(bench), *common, *flags.split()), (batched, *common, *batched_flags.split()))
 
-    ours = (str(quern), "bench", "--profile", *common), (str(quern), "batched-bench", *common)
+    ours = (
+        (str(quern), "bench", "--profile", *common),
+        (str(quern), "batched-bench", "--profile", "--output-format", "jsonl", *common),
+    )
     found = [Contender("Quern", *ours, {"QUERN_ISA": tier} if tier else {})]
     if llama_cpp:
         found += [

@@ -55,6 +55,8 @@ class Session {
   const SessionOptions& options() const;
   /// The instruction set that it runs on, as QUERN_ISA names it.
   std::string_view tier() const;
+  /// Of the weights that do not fit in memory, and are read from the file as they are used.
+  int64_t bytes_left_in_file() const;
 
   std::span<const Token> tokens(int sequence = 0) const;
 

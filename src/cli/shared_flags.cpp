@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "cli/progress_bar.h"
+#include "cli/terminal.h"
 #include "cli/text_input.h"
 
 namespace quern::cli {
@@ -52,6 +53,14 @@ std::string PromptFlags::argument(const std::string& text) const { return keeps_
 std::string micro_batch_help(int default_micro_batch) {
   return concat("the most tokens in one pass (default: ",
                 default_micro_batch == 0 ? "512, or 2048 with experts" : std::to_string(default_micro_batch), ")");
+}
+
+Session start_session(Model model, const SessionOptions& options) {
+  Session session(std::move(model), options);
+  if (const int64_t bytes = session.bytes_left_in_file(); bytes > 0)
+    report(concat(format_bytes(bytes),
+                  " of the weights do not fit in memory, and are read from the file, which is slower"));
+  return session;
 }
 
 void add_cache_flags(Flags& flags, SessionOptions& options) {

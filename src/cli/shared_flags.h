@@ -56,4 +56,7 @@ inline int threads_or_default(int threads) { return threads < 1 ? 0 : threads; }
 
 std::string micro_batch_help(int default_micro_batch);
 
+/// Says so if the model does not fit in memory.
+Session start_session(Model model, const SessionOptions& options);
+
 }  // namespace quern::cli

@@ -72,6 +72,7 @@ Session::~Session() = default;
 const Model& Session::model() const { return state_->model; }
 const SessionOptions& Session::options() const { return state_->plan.options; }
 std::string_view Session::tier() const { return state_->processor.tier.name; }
+int64_t Session::bytes_left_in_file() const { return state_->backend->bytes_left_in_file(); }
 cpu::Processor& Session::processor() { return state_->processor; }
 std::span<const Token> Session::tokens(int sequence) const { return state_->sequence(sequence).tokens(); }
 bool Session::needs_checkpoints() const {

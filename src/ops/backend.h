@@ -78,6 +78,9 @@ class Backend {
 
   virtual void copy_slot(int from, int to) = 0;
 
+  /// Of the weights that do not fit in Capacity::memory.
+  virtual int64_t bytes_left_in_file() const { return 0; }
+
   /// None, or one for each op of the program, which every run adds to.
   std::span<OpCost> costs;
 };

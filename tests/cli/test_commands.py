@@ -180,6 +180,8 @@ class OtherCommands(CommandTest):
         self.assertAlmostEqual(sum(op["seconds"] for op in profile["ops"]), result["avg_ns"] / 1e9)
         self.assertGreater(min(profile["limit_bytes_per_second"], profile["limit_operations_per_second"]), 0)
         self.assertRegex(self.output("bench", *flags), r"(?s)pp8, where the limits were .*\| gated matmul Q4_0 64x192 ")
+        batched = self.output("batched-bench", "-npp", "4", "-ntg", "2", "-npl", "3", "--profile")
+        self.assertRegex(batched, r"(?s)PP 4, TG 2, B 3, where the limits were .*\| attention ")
 
     def test_perplexity(self):
         flags = ["-c", "8", "-f", self.write("text", "x" * 40), "--kl-divergence-base", self.folder / "base"]

@@ -44,6 +44,7 @@ TEST_F(SessionTest, GivesTheSameLogitsWithTooLittleMemoryAndOnSeveralNodes) {
   for (const int mebibytes : {0, 1}) {
     Session session(model, {.threads = 4, .memory_mebibytes = mebibytes});
     EXPECT_TRUE(logits_of(session, text, 20) == expected) << mebibytes;
+    EXPECT_EQ(session.bytes_left_in_file() > 0, mebibytes == 1);
   }
 }
 

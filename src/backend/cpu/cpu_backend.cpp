@@ -43,6 +43,8 @@ class CpuBackend final : public Backend {
     std::copy(workspace_.slot(from), workspace_.slot(from + 1), workspace_.slot(to));
   }
 
+  int64_t bytes_left_in_file() const override { return weights_.bytes_left_in_file(); }
+
  private:
   struct Stage {
     std::vector<Step> steps;

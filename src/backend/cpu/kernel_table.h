@@ -19,9 +19,6 @@ constexpr int kSliceColumns = 256;
 /// Up to this many rows, a product is bound by reading the weights.
 constexpr int kFewRows = 4;
 
-/// Up to this many, it is best given one strip at a time, so that it reads the weights in order.
-constexpr int kMaxInOrderRows = 32;
-
 /// Attention takes keys this many pages at a time, counted from position 0.
 constexpr int kSpanPages = 4;
 constexpr int kSpanKeys = kSpanPages * kPageTokens;
@@ -72,7 +69,7 @@ struct MatrixKernels {
 struct Epilogue {
   const float* sums;
   const float* bias;       ///< may be null
-  const float* gate_sums;  ///< null, or what gates the result through `activation`
+  bool is_gated;           ///< whether each strip of sums follows one that gates it through `activation`
   const float* gate_bias;  ///< may be null
   Activation activation;
   float soft_cap;  ///< 0 for none

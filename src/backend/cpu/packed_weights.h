@@ -50,6 +50,8 @@ class PackedWeights {
   /// Packs some columns of a strip from the file.
   void pack(const PackedMatrix& matrix, int strip, int first_column, int columns, uint8_t* target) const;
 
+  int64_t bytes_left_in_file() const { return (node_bytes_ - held_bytes_) * processor_.nodes.count; }
+
  private:
   void add(const MatrixGroup& group);
   int64_t bytes_to_hold(int64_t room) const;

@@ -72,36 +72,51 @@ Work Product::work(int rows) const {
 
 int64_t Product::panel_bytes() const {
   return kMaxTileColumns / kernels_->strip_rows *
-         std::max(operands_.front().matrix->strip_bytes, operands_.back().matrix->strip_bytes);
+             std::max(operands_.front().matrix->strip_bytes, operands_.back().matrix->strip_bytes) +
+         kStreamedTileBytes;
 }
 
 void Product::multiply(const Tile& tile, int first_slice, int end_slice, PreparedRows input, uint8_t* panel,
                        float* sums) const {
-  for (const auto& [matrix, bias, usual_form, prompt_form] : operands_) {
-    const bool is_prompt = tile.job->is_prompt && prompt_form;
-    const InputForms::Form& form = is_prompt ? *prompt_form : usual_form;
-    const int first_column = first_slice * kSliceColumns;
+  const PackedMatrix& first = *operands_.front().matrix;
+  const PackedMatrix& last = *operands_.back().matrix;
+  const int first_column = first_slice * kSliceColumns;
+  const int columns = std::min(first.columns, end_slice * kSliceColumns) - first_column;
+
+  // Runs a kernel over some strips of `together` operands, which alternate.
+  const auto run = [&](std::span<const Operand> together, int first_strip, int strips) {
+    const Operand& operand = together.front();
+    const bool is_prompt = tile.job->is_prompt && operand.prompt_form;
+    const InputForms::Form& form = is_prompt ? *operand.prompt_form : operand.form;
     MatrixPiece piece{
         .weights = panel,
-        .strip_stride = matrix->strip_bytes,
-        .strips = tile.strips,
-        .columns = std::min(matrix->columns, end_slice * kSliceColumns) - first_column,
+        .strip_stride = operand.matrix->strip_bytes,
+        .strips = strips * static_cast<int>(together.size()),
+        .columns = columns,
         .inputs = form.row(input, tile.first_row) + first_slice * form.slice_stride(input),
         .slice_stride = form.slice_stride(input),
         .rows = tile.rows,
         .sums = sums,
         .may_pair = may_pair_,
     };
-    if (const uint8_t* last = weights_->strip(*matrix, tile.first_strip + tile.strips - 1)) {
-      piece.strip_stride = matrix->strip_stride;
-      piece.weights = last - (tile.strips - 1) * piece.strip_stride + matrix->packed_bytes(first_column);
+    if (const uint8_t* end = weights_->strip(*together.back().matrix, first_strip + strips - 1)) {
+      piece.weights = end - (piece.strips - 1) * piece.strip_stride + operand.matrix->packed_bytes(first_column);
     } else {
-      for (int strip = 0; strip < tile.strips; ++strip)
-        weights_->pack(*matrix, tile.first_strip + strip, first_column, piece.columns,
-                       panel + strip * piece.strip_stride);
+      for (int i = 0; i < piece.strips; ++i) {
+        weights_->pack(*together[i % together.size()].matrix, first_strip + i / static_cast<int>(together.size()),
+                       first_column, columns, panel + i * piece.strip_stride);
+      }
     }
-    (is_prompt ? matrix->kernels->for_prompts : matrix->kernels->usual).multiply(piece);
-    sums += tile.strips * kernels_->strip_rows * tile.rows;
+    (is_prompt ? operand.matrix->kernels->for_prompts : operand.matrix->kernels->usual).multiply(piece);
+    sums += piece.strips * kernels_->strip_rows * tile.rows;
+  };
+
+  const bool is_one_stream = first.kernels == last.kernels &&
+                             last.offset == first.offset + first.strip_stride - last.strip_bytes &&
+                             first.strip_stride == std::ssize(operands_) * first.strip_bytes;
+  if (is_one_stream) return run(operands_, tile.first_strip, tile.strips);
+  for (int strip = tile.first_strip; strip < tile.first_strip + tile.strips; ++strip) {
+    for (const Operand& operand : operands_) run({&operand, 1}, strip, 1);
   }
 }
 
@@ -109,11 +124,10 @@ void Product::finish(const Tile& tile, const float* sums) const {
   const int first_column = tile.first_strip * kernels_->strip_rows;
   const int columns = tile.strips * kernels_->strip_rows;
   const int64_t width = operands_[0].matrix->rows;
-  const bool is_gated = operands_.size() > 1;
   kernels_->finish_product({
-      .sums = is_gated ? sums + columns * tile.rows : sums,
+      .sums = sums,
       .bias = operands_.back().bias_from(first_column),
-      .gate_sums = is_gated ? sums : nullptr,
+      .is_gated = operands_.size() > 1,
       .gate_bias = operands_.front().bias_from(first_column),
       .activation = finish_.activation,
       .soft_cap = finish_.soft_cap,
@@ -140,21 +154,16 @@ Work ProductRunner::run(Worker& worker, std::span<ProductJob> jobs, PreparedRows
   if (division.cuts_slices()) {
     run_by_slices(worker, division, any, input, memory);
   } else {
-    worker.for_each(division.tiles(), [&](int64_t index) { compute(division.tile(index), input, memory); });
+    worker.for_each(division.tiles(), [&](int64_t index) {
+      const ProductDivision::Tile tile = division.tile(index);
+      if (tile.strips == 0) return;
+      tile.job->product->multiply(tile, 0, any.slices(), input, memory.panel, memory.sums);
+      tile.job->product->finish(tile, memory.sums);
+    });
   }
   Work total;
   for (const ProductJob& job : jobs) total += job.product->work(job.rows);
   return total;
-}
-
-void ProductRunner::compute(ProductDivision::Tile tile, PreparedRows input, const Memory& memory) const {
-  const Product& product = *tile.job->product;
-  const int end = tile.first_strip + tile.strips;
-  if (tile.rows <= kMaxInOrderRows) tile.strips = 1;
-  for (; tile.first_strip < end; tile.first_strip += tile.strips) {
-    product.multiply(tile, 0, product.slices(), input, memory.panel, memory.sums);
-    product.finish(tile, memory.sums);
-  }
 }
 
 /// A kernel adds up its slices' sums in order, so doing that here gives the same bits.

@@ -103,7 +103,6 @@ class ProductRunner {
     uint8_t* panel;
   };
 
-  void compute(ProductDivision::Tile tile, PreparedRows input, const Memory& memory) const;
   void run_by_slices(Worker& worker, const ProductDivision& division, const Product& any, PreparedRows input,
                      const Memory& memory) const;
 

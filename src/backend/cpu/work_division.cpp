@@ -5,9 +5,6 @@
 namespace quern::cpu {
 namespace {
 
-/// A few microseconds' worth of weights from memory.
-constexpr int64_t kStreamedTileBytes = 96 << 10;
-
 // A piece of attention needs enough queries to pay for expanding the keys, and few enough to keep their results in L2.
 constexpr int kLeastPieceQueries = 64;
 constexpr int kMaxPieceQueries = 384;
@@ -44,8 +41,9 @@ ProductDivision::ProductDivision(std::span<ProductJob> jobs, Shape shape, Crew c
 }
 
 int ProductDivision::strips_per_tile(const ProductJob& job) const {
-  if (job.rows <= kFewRows) return static_cast<int>(streamed_bytes_ / shape_.strip_bytes + 1);
-  return std::max(1, grain_.columns / shape_.strip_columns);
+  if (job.rows > kFewRows) return std::max(1, grain_.columns / shape_.strip_columns);
+  const int most = kMaxTileRows * kMaxTileColumns / kFewRows / shape_.strip_columns;
+  return std::min<int>(most, streamed_bytes_ / shape_.strip_bytes + 1);
 }
 
 void ProductDivision::count_tiles() {

@@ -50,6 +50,9 @@ class EvenDivision {
 constexpr int kMaxTileRows = 512;
 constexpr int kMaxTileColumns = 128;
 
+/// With few rows, a tile has a few microseconds' worth of weights from memory instead, and at most one strip more.
+constexpr int64_t kStreamedTileBytes = 96 << 10;
+
 class Product;
 
 /// A product with some consecutive input rows.

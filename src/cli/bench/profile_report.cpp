@@ -22,21 +22,33 @@ std::string percent(double share) { return fixed(100 * share, 1) + "%"; }
 
 }  // namespace
 
-Json profile_json(const std::vector<OpProfile>& ops, double seconds, const std::vector<MachineLimits>& limits) {
-  OpProfile total{.name = "total", .seconds = seconds};
-  OpProfile between{.name = "between passes", .seconds = seconds};
+double Profiler::time(const std::function<double()>& stretch) {
+  if (!is_on_) return stretch();
+  if (limits_.empty()) limits_.push_back(session_.measure_limits());
+  session_.set_profiling(true);
+  const double seconds = stretch();
+  session_.set_profiling(false);
+  limits_.push_back(session_.measure_limits());
+  seconds_ += seconds;
+  return seconds;
+}
+
+void Profiler::add_to(Json& result) {
+  if (limits_.empty()) return;
+  OpProfile total{.name = "total", .seconds = seconds_};
+  OpProfile between{.name = "between passes", .seconds = seconds_};
   Json entries = Json::array();
-  for (const OpProfile& op : ops) {
+  for (const OpProfile& op : session_.take_profile()) {
     entries.push_back(entry_of(op));
     total.bytes += op.bytes;
     total.operations += op.operations;
     between.seconds -= op.seconds;
   }
   entries.push_back(entry_of(between));
-  return {{"limit_bytes_per_second", median(limits, &MachineLimits::bytes_per_second)},
-          {"limit_operations_per_second", median(limits, &MachineLimits::operations_per_second)},
-          {"total", entry_of(total)},
-          {"ops", entries}};
+  result["profile"] = {{"limit_bytes_per_second", median(limits_, &MachineLimits::bytes_per_second)},
+                       {"limit_operations_per_second", median(limits_, &MachineLimits::operations_per_second)},
+                       {"total", entry_of(total)},
+                       {"ops", entries}};
 }
 
 void write_profile(const std::string& test, const Json& profile) {

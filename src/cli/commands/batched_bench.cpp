@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/stopwatch.h"
-#include "cli/bench/results.h"
+#include "cli/bench/profile_report.h"
 #include "cli/bench/workload.h"
 #include "cli/commands.h"
 #include "cli/shared_flags.h"
@@ -35,14 +35,18 @@ double extend(Session& session, const Workload& workload, int sequences, int cou
 }
 
 /// Under llama-batched-bench's field names.
-Json run_test(Session& session, const Workload& workload, const Test& test) {
+Json run_test(Session& session, const Workload& workload, const Test& test, bool profiles) {
   for (int i = 0; i < session.options().sequences; ++i) session.rewind(0, i);
   Stopwatch stopwatch;
   const double first_token = extend(session, workload, test.sequences, test.prompt);
   const double reading = stopwatch.lap();
-  for (int i = 0; i < test.generated; ++i) extend(session, workload, test.sequences, 1);
-  const double generating = stopwatch.lap();
-  return {
+  Profiler profiler(session, profiles && test.generated > 0);
+  const double generating = profiler.time([&] {
+    stopwatch.lap();
+    for (int i = 0; i < test.generated; ++i) extend(session, workload, test.sequences, 1);
+    return stopwatch.seconds();
+  });
+  Json result{
       {"n_ubatch", session.options().micro_batch},
       {"n_threads", session.options().threads},
       {"pp", test.prompt},
@@ -58,6 +62,8 @@ Json run_test(Session& session, const Workload& workload, const Test& test) {
       {"ttft_ms", 1e3 * first_token},
       {"tpot_ms", test.generated == 0 ? 0 : 1e3 * generating / test.generated},
   };
+  profiler.add_to(result);
+  return result;
 }
 
 struct TestFlags {
@@ -96,6 +102,8 @@ struct TestFlags {
 void commands::batched_bench(Flags& flags) {
   std::string format = "md";
   flags.add_choice("--output-format", {"md", "jsonl"}, &format, "the form of the results (default: md)");
+  bool profiles = false;
+  flags.add("--profile", "", &profiles, "also give generation's time by op, beside this machine's limits");
   TestFlags test_flags(flags);
   ModelFlags model_flags(flags);
   SessionFlags session_flags(flags, 0);
@@ -105,7 +113,7 @@ void commands::batched_bench(Flags& flags) {
   const std::vector<Test> tests = test_flags.tests(options.context == 0 ? INT32_MAX : options.context);
   options.context = static_cast<int>(std::ranges::max(tests, {}, &Test::length).length());
   options.sequences = std::ranges::max(tests, {}, &Test::sequences).sequences;
-  Session session(Model(model_flags.path()), options);
+  Session session = start_session(Model(model_flags.path()), options);
   Workload workload(session);
   workload.time_prompt(std::min(options.context, options.micro_batch));  // to warm up
   ResultPrinter printer({{"pp", {"PP", 5}},
@@ -121,7 +129,13 @@ void commands::batched_bench(Flags& flags) {
                          {"ttft_ms", {"TTFT ms", 9}, 1},
                          {"tpot_ms", {"TPOT ms", 8}, 2}},
                         format);
-  for (const Test& test : tests) printer.add(run_test(session, workload, test));
+  std::vector<Json> results;
+  results.reserve(tests.size());
+  for (const Test& test : tests) printer.add(results.emplace_back(run_test(session, workload, test, profiles)));
+  for (const Json& result : results) {
+    if (format == "md" && result.contains("profile"))
+      write_profile(concat("PP ", result["pp"], ", TG ", result["tg"], ", B ", result["pl"]), result["profile"]);
+  }
 }
 
 }  // namespace quern::cli

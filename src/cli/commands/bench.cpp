@@ -40,12 +40,8 @@ Spread spread_of(const std::vector<double>& samples) {
   return {mean, std::sqrt(squares / std::max<size_t>(1, samples.size() - 1))};
 }
 
-struct Timing {
-  std::vector<double> seconds;  ///< of each repetition
-  Json profile;
-};
-
-Timing time_test(Session& session, const Test& test, int repetitions, bool profiles) {
+/// The seconds that each repetition took.
+std::vector<double> time_test(Session& session, const Test& test, int repetitions, Profiler& profiler) {
   Workload workload(session);
   const auto time_once = [&](int generated) {
     const double reading = workload.time_prompt(test.prompt);
@@ -53,26 +49,17 @@ Timing time_test(Session& session, const Test& test, int repetitions, bool profi
   };
   workload.go_to(test.depth);
   time_once(std::min(test.generated, 1));  // to warm up
-  Timing timing;
-  std::vector<MachineLimits> limits;
-  if (profiles) limits.push_back(session.measure_limits());
-  for (int i = 0; i < repetitions; ++i) {
+  std::vector<double> seconds(repetitions);
+  for (double& each : seconds) {
     workload.go_to(test.depth);
-    session.set_profiling(profiles);
-    timing.seconds.push_back(time_once(test.generated));
-    session.set_profiling(false);
-    if (profiles) limits.push_back(session.measure_limits());
+    each = profiler.time([&] { return time_once(test.generated); });
   }
-  if (profiles)
-    timing.profile =
-        profile_json(session.take_profile(), std::reduce(timing.seconds.begin(), timing.seconds.end()), limits);
-  return timing;
+  return seconds;
 }
 
 /// Under llama-bench's field names.
 Json result_of(const Session& session, const std::string& path, int micro_batch, const Test& test,
-               const Timing& timing) {
-  const std::vector<double>& seconds = timing.seconds;
+               const std::vector<double>& seconds) {
   std::vector<double> rates;
   std::vector<int64_t> nanoseconds;
   for (const double each : seconds) {
@@ -80,7 +67,7 @@ Json result_of(const Session& session, const std::string& path, int micro_batch,
     nanoseconds.push_back(std::llround(each * 1e9));
   }
   const ModelInfo& model = session.model().info();
-  Json result{
+  return {
       {"model_filename", path},
       {"model_type", model.family + " " + model.weight_type},
       {"model_size", model.weight_bytes},
@@ -100,8 +87,6 @@ Json result_of(const Session& session, const std::string& path, int micro_batch,
       {"samples_ns", nanoseconds},
       {"samples_ts", rates},
   };
-  if (!timing.profile.is_null()) result["profile"] = timing.profile;
-  return result;
 }
 
 constexpr int kMicroBatchColumn = 5;
@@ -194,10 +179,12 @@ void commands::bench(Flags& flags) {
     for (const int threads : thread_counts) {
       options.micro_batch = micro_batch;
       options.threads = threads_or_default(threads);
-      Session session(model, options);
+      Session session = start_session(model, options);
       for (const Test& test : tests) {
+        Profiler profiler(session, profiles);
         results.push_back(result_of(session, path, std::min(micro_batch, options.batch_limit), test,
-                                    time_test(session, test, repetitions, profiles)));
+                                    time_test(session, test, repetitions, profiler)));
+        profiler.add_to(results.back());
         if (format == "md") table.add(cells_of(test, results.back(), shows_micro_batch));
         if (format == "jsonl") write_json(results.back());
       }

@@ -143,7 +143,7 @@ void commands::run(Flags& flags) {
   ChatOptions options = chat_flags.options(text);
   options.generation = generation.options(model.info().sampling);
 
-  Session session(model, session_flags.options());
+  Session session = start_session(model, session_flags.options());
   if (raw)
     return answer_once(session,
                        [&](const TextSink& sink) { return complete(session, *prompt, options.generation, sink); });

@@ -103,7 +103,7 @@ void commands::sweep_bench(Flags& flags) {
   std::vector<Sweep> sweeps;
   for (const std::string& argument : saved) std::ranges::move(read_sweeps(argument), std::back_inserter(sweeps));
   if (model_flags.is_given() || saved.empty()) {
-    Session session(Model(model_flags.path()), session_flags.options());
+    Session session = start_session(Model(model_flags.path()), session_flags.options());
     sweeps.insert(sweeps.begin(), {label, run_sweep(session, sweep_flags)});
   }
   if (plot_path.empty()) return;

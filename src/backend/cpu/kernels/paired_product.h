@@ -1,7 +1,7 @@
 #pragma once
 
-// Winograd's inner product, for CPUs on which adding bytes leaves the multipliers
-// free. For two quads a and b of inputs x and weights w, one dot product does the work of two:
+// Winograd's inner product, for CPUs on which adding bytes leaves the multipliers free. For two quads a and b of inputs
+// x and weights w, one dot product does the work of two:
 //
 //   (xa + wb) . (xb + wa) = xa . wa + xb . wb + xa . xb + wa . wb
 //

@@ -27,13 +27,14 @@ inline void finish_product(const Epilogue& epilogue) {
     float* output = e.output + row * e.output_stride;
     for (int column = 0; column < e.columns; column += kLanes) {
       const int left = e.columns - column;
-      prefetch(output + column + kRowsAhead * e.output_stride);
-      const auto biased = [&](const float* sums, const float* bias) {
-        const F32 sum = load<F32>(sums + (column / kStripRows * e.rows + row) * kStripRows + column % kStripRows);
+      if (row + kRowsAhead < e.rows) prefetch(output + column + kRowsAhead * e.output_stride);
+      const auto biased = [&](int strip, const float* bias) {
+        const F32 sum = load<F32>(e.sums + (strip * e.rows + row) * kStripRows + column % kStripRows);
         return bias == nullptr ? sum : sum + load_up_to(left, bias + column);
       };
-      F32 result = biased(e.sums, e.bias);
-      if (e.gate_sums != nullptr) result = activate(e.activation, biased(e.gate_sums, e.gate_bias), result);
+      const int strip = column / kStripRows;
+      F32 result = e.is_gated ? activate(e.activation, biased(2 * strip, e.gate_bias), biased(2 * strip + 1, e.bias))
+                              : biased(strip, e.bias);
       if (e.soft_cap != 0) result = capped(result, e.soft_cap);
       if (e.accumulate) result += load_up_to(left, output + column);
       store_up_to(left, output + column, result);

@@ -52,19 +52,25 @@ class GradualPrefetch {
   int64_t row_step_;
 };
 
-/// The order of work for many rows: a slice of a strip stays in L1 while all rows pass it, and that slice of the rows
-/// stays in L2 while all strips pass it. Calls `use(strip, slice, weights, columns, next_weights)`.
+/// Calls `use(strip, slice, weights, columns, later_weights)` in the order of work. A few rows take the weights as they
+/// lie. For more, a slice of a strip stays in L1 while all rows pass it, and that slice of the rows stays in L2 while
+/// all strips pass it.
 template <class Use>
 QUERN_INLINE void for_each_slice_of_strips(const MatrixPiece& piece, int slice_bytes, const Use& use) {
+  constexpr int kMaxInOrderRows = 32;
   constexpr int kLeastDistance = 8192;  // Half of that is too late for memory.
   const int distance = slice_bytes > kLeastDistance ? slice_bytes : kLeastDistance;
-  for (int slice = 0; slice * kSliceColumns < piece.columns; ++slice) {
-    const int columns = at_most(kSliceColumns, piece.columns - slice * kSliceColumns);
-    const uint8_t* first = piece.weights + int64_t{slice} * slice_bytes;
-    for (int strip = 0; strip < piece.strips; ++strip) {
+  const int slices = (piece.columns + kSliceColumns - 1) / kSliceColumns;
+  const bool in_order = piece.rows <= kMaxInOrderRows;
+  for (int outer = 0; outer < (in_order ? piece.strips : slices); ++outer) {
+    for (int inner = 0; inner < (in_order ? slices : piece.strips); ++inner) {
+      const int strip = in_order ? outer : inner;
+      const int slice = in_order ? inner : outer;
+      const uint8_t* first = piece.weights + int64_t{slice} * slice_bytes;
       const uint8_t* weights = first + strip * piece.strip_stride;
       const uint8_t* next = strip + 1 < piece.strips ? weights + piece.strip_stride : first + slice_bytes;
-      use(strip, slice, weights, columns, piece.strips == 1 ? weights + distance : next);
+      use(strip, slice, weights, at_most(kSliceColumns, piece.columns - slice * kSliceColumns),
+          in_order ? weights + distance : next);
     }
   }
 }
