@@ -11,6 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import numpy.typing as npt
@@ -20,6 +21,7 @@ from huggingface_hub import snapshot_download
 
 CONTEXT = 384  # longer than one span of keys
 # F16 keys and values round by 2^-11, which moves a logit of 20 by up to 0.01: a divergence of 0.01^2 / 2.
+LOGIT_ROUNDING = 0.01
 MEAN_DIVERGENCE_LIMIT = 5e-5
 TEXT = Path(__file__).resolve().parent.parent / "docs/architecture.md"
 
@@ -135,18 +137,52 @@ def quern_log_probabilities(quern: str, folder: Path, scratch: Path) -> tuple[li
     return tokens.tolist(), rows["steps"][:, :size] * rows["step"][:, None].astype(float) + rows["floor"][:, None]
 
 
+class Routing:
+    """Stands in for torch.topk. Where a token's last expert and the next are within rounding, either choice is right,
+    and the results differ by far more than rounding. It notes those ties, and settles some of them the other way."""
+
+    def __init__(self, flipped: frozenset[tuple[int, int]]) -> None:
+        self.flipped = flipped
+        self.ties: dict[tuple[int, int], float] = {}  # the gap, for each call and row
+        self.calls = 0
+
+    def __call__(self, scores: torch.Tensor, k: int, dim: int = -1) -> tuple[torch.Tensor, torch.Tensor]:
+        values, experts = scores.sort(dim=dim, descending=True)
+        logits = values.log() if values.min() >= 0 else values
+        gaps = logits[:, k - 1] - logits[:, k]
+        for row in torch.nonzero(gaps < LOGIT_ROUNDING).flatten().tolist():
+            self.ties[self.calls, row] = float(gaps[row])
+            if (self.calls, row) in self.flipped:
+                values[row, k - 1], experts[row, k - 1] = values[row, k], experts[row, k]
+        self.calls += 1
+        return values[:, :k].clone(), experts[:, :k].clone()
+
+
 def check(name: str, quern: str, folder: Path, scratch: Path) -> bool:
     tokens, ours = quern_log_probabilities(quern, folder, scratch)
     # Only the eager attention has soft caps.
     model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32, attn_implementation="eager")
-    with torch.no_grad():
-        theirs = model(torch.tensor([tokens])).logits[0, CONTEXT // 2 : -1].double().log_softmax(-1).numpy()
-    # The file holds everything more than 16 below a row's highest as that floor.
-    errors = np.maximum(theirs, theirs.max(axis=1, keepdims=True) - 16) - ours
-    weights = np.exp(theirs)
-    divergence = float((weights * errors**2).sum(axis=1).mean() / 2)
+
+    def compare(routing: Routing) -> tuple[float, float]:
+        with torch.no_grad(), mock.patch("torch.topk", routing):
+            theirs = model(torch.tensor([tokens])).logits[0, CONTEXT // 2 : -1].double().log_softmax(-1).numpy()
+        # The file holds everything more than 16 below a row's highest as that floor.
+        errors = np.maximum(theirs, theirs.max(axis=1, keepdims=True) - 16) - ours
+        return float((np.exp(theirs) * errors**2).sum(axis=1).mean() / 2), float(abs(errors).max())
+
+    routing = Routing(frozenset())
+    divergence, worst = compare(routing)
+    while divergence > MEAN_DIVERGENCE_LIMIT:
+        others = (Routing(routing.flipped | {tie}) for tie in sorted(routing.ties, key=routing.ties.__getitem__))
+        trials = ((other, compare(other)) for other in others)
+        if (better := next((trial for trial in trials if trial[1][0] < 0.9 * divergence), None)) is None:
+            break
+        routing, (divergence, worst) = better
     passed = divergence <= MEAN_DIVERGENCE_LIMIT
-    print(f"{'ok  ' if passed else 'FAIL'} {name:36} divergence {divergence:.1e}, worst error {abs(errors).max():.1e}")
+    flips = (
+        f", with {len(routing.flipped)} of {len(routing.ties)} ties settled the other way" if routing.flipped else ""
+    )
+    print(f"{'ok  ' if passed else 'FAIL'} {name:36} divergence {divergence:.1e}, worst error {worst:.1e}{flips}")
     return passed
 
 

@@ -65,7 +65,7 @@ Work Product::work(int rows) const {
   Work total;
   for (const Operand& operand : operands_) {
     const PackedMatrix& matrix = *operand.matrix;
-    total += {matrix.strips * matrix.strip_bytes, int64_t{2} * rows * matrix.rows * matrix.columns};
+    total += {matrix.strips * matrix.packed_bytes(matrix.columns), int64_t{2} * rows * matrix.rows * matrix.columns};
   }
   return total;
 }

@@ -83,7 +83,7 @@ inline float sum_exponentials(const float* values, int size, float peak, float f
   F32 sum = {};
   for (int i = 0; i < size; i += kLanes) {
     const F32 x = (load_up_to(size - i, values + i) - peak) * factor * kLog2E;
-    sum += (lane_numbers() < size - i) & (x > -125) ? exp2(x) : F32{};
+    sum += ((lane_numbers() < size - i) & (x > -125)) ? exp2(x) : F32{};
   }
   return sum_of_lanes(sum);
 }
