@@ -40,4 +40,9 @@ void release_pages(std::span<const uint8_t> bytes) {
   if (size > 0) madvise(const_cast<uint8_t*>(bytes.data()) + lead, size, MADV_DONTNEED);
 }
 
+void load_pages(std::span<const uint8_t> bytes) {
+  const volatile uint8_t* data = bytes.data();
+  for (size_t at = 0, page = sysconf(_SC_PAGESIZE); at < bytes.size(); at += page) data[at];
+}
+
 }  // namespace quern

@@ -41,4 +41,7 @@ class Mapping {
 /// read anew, and others are zeros.
 void release_pages(std::span<const uint8_t> bytes);
 
+/// Reads part of a mapped file now, so that touching it later costs no fault.
+void load_pages(std::span<const uint8_t> bytes);
+
 }  // namespace quern

@@ -292,6 +292,17 @@ TEST_P(OpsTest, RoutesRowsToExperts) {
   expect_like_reference(add_experts(kMXFP4, 7, 3), 40, 4 * (4.0 / 127) * std::sqrt(96.0 / 12 / 48));
 }
 
+TEST_P(OpsTest, RoutesToTheFirstOfEqualExperts) {
+  const Buffer output = add_experts(kF32, 37, 5);
+  std::vector<float> scores = random.values(37 * kTokens);
+  for (float& score : scores) score = std::round(4 * score) - 9;
+  Op op = program.ops.back();
+  program.ops.pop_back();
+  std::get<Experts>(op).scores = input(scores);
+  program.ops.push_back(op);
+  expect_like_reference(output, 20, kRounding * 10);
+}
+
 TEST_P(OpsTest, AttendsOverPagesAndSpans) {
   expect_like_reference(add_attention(2, {2, 128}), 70, kRounding, word_rounding(128));
   expect_like_reference(add_attention(7, {1, 20}), 270, kRounding, word_rounding(20));

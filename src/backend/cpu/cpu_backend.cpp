@@ -22,6 +22,7 @@ class CpuBackend final : public Backend {
     }
     workspace_.allocate(pool_.size());
     weights_.load(memory_ - workspace_.used_bytes());
+    if (weights_.bytes_left_in_file() == 0) load_embeddings(program);
   }
 
   std::span<float> run(Batch batch) override {
@@ -51,6 +52,15 @@ class CpuBackend final : public Backend {
     bool has_rope = false;
     Pass pass;
   };
+
+  /// Otherwise each new token would wait for the disk. A table that ops read only parts of may be huge, and is left.
+  void load_embeddings(const Program& program) const {
+    for (const Op& op : program.ops) {
+      const auto* embed = std::get_if<Embed>(&op);
+      if (embed != nullptr && embed->output.width == embed->table->columns() && weights_.find(embed->table) == nullptr)
+        load_pages({embed->table->data, embed->table->row(embed->table->rows())});
+    }
+  }
 
   void run_stage(Worker& worker, const Stage& stage, std::span<OpCost> stage_costs) const {
     if (stage.pass.rows.empty()) return;

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numeric>
 
 #include "backend/cpu/product.h"
@@ -40,7 +41,7 @@ class ExpertsStep {
     // It is quicker for every worker to route one row than to wait for it.
     const auto for_each_row = [&](const auto& task) { rows == 1 ? task(0) : worker.for_each(rows, task); };
 
-    for_each_row([&](int64_t row) { choose(row, memory.choices + row * op_.used); });
+    for_each_row([&](int64_t row) { choose(row, memory); });
     assign_places(pass, memory);
     for_each_row([&](int64_t row) { prepare_input(row, memory); });
     Work work = runner_.run(worker, list_jobs(ups_, memory), memory.inputs);
@@ -67,6 +68,7 @@ class ExpertsStep {
     int* places;      ///< for each choice
     int* end_places;  ///< for each expert, of its other rows and then of its prompt rows
     ProductJob* jobs;
+    float* scores;
     float* normalized;
   };
 
@@ -81,23 +83,24 @@ class ExpertsStep {
         .places = own.take<int>(places),
         .end_places = own.take<int>(2 * std::ssize(op_.experts)),
         .jobs = own.take<ProductJob>(2 * std::ssize(op_.experts)),
+        .scores = own.take<float>(op_.scores.width),
         .normalized = own.take<float>(op_.input.width),
     };
   }
 
-  void choose(int64_t row, Choice* choices) const {
-    const float* scores = resources_.workspace.row(op_.scores, row);
-    for (int expert = 0; expert < op_.scores.width; ++expert) {
-      int rank = std::min(expert, op_.used);
-      for (; rank > 0 && scores[expert] > choices[rank - 1].weight; --rank) {
-        if (rank < op_.used) choices[rank] = choices[rank - 1];
-      }
-      if (rank < op_.used) choices[rank] = {expert, scores[expert]};
+  void choose(int64_t row, const Memory& memory) const {
+    const int experts = op_.scores.width;
+    std::copy_n(resources_.workspace.row(op_.scores, row), experts, memory.scores);
+    const std::span choices(memory.choices + row * op_.used, op_.used);
+    for (Choice& choice : choices) {
+      choice.weight = resources_.kernels.highest(memory.scores, experts);
+      choice.expert = resources_.kernels.first_reaching(memory.scores, experts, choice.weight);
+      memory.scores[choice.expert] = -std::numeric_limits<float>::infinity();
     }
     const float highest = choices[0].weight;
     float total = 0;
-    for (Choice& choice : std::span(choices, op_.used)) total += choice.weight = std::exp(choice.weight - highest);
-    for (Choice& choice : std::span(choices, op_.used)) choice.weight *= op_.experts[choice.expert].scale / total;
+    for (Choice& choice : choices) total += choice.weight = std::exp(choice.weight - highest);
+    for (Choice& choice : choices) choice.weight *= op_.experts[choice.expert].scale / total;
   }
 
   void assign_places(const Pass& pass, const Memory& memory) const {

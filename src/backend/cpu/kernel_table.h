@@ -182,6 +182,8 @@ struct Kernels {
 
   /// NaN if any value is.
   float (*highest)(const float* values, int size);
+  /// Where the first value that is not below `bar` stands. There must be one.
+  int (*first_reaching)(const float* values, int size, float bar);
   /// The sum of e^((value - peak) * factor), where no value is above `peak`.
   float (*sum_exponentials)(const float* values, int size, float peak, float factor);
 

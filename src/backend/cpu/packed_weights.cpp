@@ -67,11 +67,6 @@ void PackedWeights::load(int64_t room) {
   std::ranges::sort(tasks, {}, [](const Task& task) {
     return task.matrix->offset + task.first_strip % task.matrix->node_strips * task.matrix->strip_stride;
   });
-  std::erase_if(tasks, [&](const Task& task) {
-    const bool stays_on_its_node =
-        task.first_strip / task.matrix->node_strips == (task.end_strip - 1) / task.matrix->node_strips;
-    return stays_on_its_node && strip(*task.matrix, task.first_strip) == nullptr;
-  });
   processor_.pool.run([&](Worker& worker) {
     worker.for_each(std::ssize(tasks), [&](int64_t index) {
       const auto& [matrix, first, end] = tasks[index];

@@ -79,6 +79,13 @@ inline float highest(const float* values, int size) {
   return sum_of_lanes(is_nan) == 0 ? max_of_lanes(peak) : __builtin_nanf("");
 }
 
+inline int first_reaching(const float* values, int size, float bar) {
+  I32 first = splat(size);
+  for (int i = (size - 1) / kLanes * kLanes; i >= 0; i -= kLanes)
+    first = load_up_to(size - i, values + i) < bar ? first : lane_numbers() + i;
+  return fold_lanes(first, [](I32 a, I32 b) { return a < b ? a : b; });
+}
+
 inline float sum_exponentials(const float* values, int size, float peak, float factor) {
   F32 sum = {};
   for (int i = 0; i < size; i += kLanes) {

@@ -46,6 +46,7 @@ constexpr Kernels all_kernels(std::index_sequence<Index...> /*formats*/) {
       .convolve = convolve,
       .apply_delta_rule = apply_delta_rule,
       .highest = highest,
+      .first_reaching = first_reaching,
       .sum_exponentials = sum_exponentials,
       .only_read = only_read,
       .only_multiply = multiply_in_registers<false>,
