@@ -57,7 +57,9 @@ quern_folder(model model quern_ops quern_files)
 quern_folder(state state quern_ops)
 quern_folder(reference backend/reference quern_ops)
 quern_folder(cpu backend/cpu quern_ops)
-quern_folder(engine engine quern_cpu quern_state quern_model quern_text PkgConfig::HWLOC)
+quern_folder(split backend/split quern_ops)
+include(cmake/gpu.cmake)
+quern_folder(engine engine quern_cpu quern_gpu quern_split quern_state quern_model quern_text PkgConfig::HWLOC)
 set_target_properties(quern_reference PROPERTIES EXCLUDE_FROM_ALL ON)
 
 quern_tier(portable)
@@ -73,6 +75,7 @@ target_link_libraries(quern PRIVATE quern_engine CLI11::CLI11 fmt::fmt PkgConfig
 # Parsing flags takes no time, and optimizing the parser takes much.
 set_source_files_properties(src/cli/flags.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
+include(cmake/gpu_checks.cmake)
 if(QUERN_TESTS)
   enable_testing()
   add_subdirectory(tests)

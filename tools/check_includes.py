@@ -13,6 +13,8 @@ MAY_INCLUDE = {
     "engine": ("quern", "backend", "state", "model", "text", "ops", "files", "quant", "base"),
     "backend/reference": BELOW_BACK_ENDS,
     "backend/cpu": BELOW_BACK_ENDS,
+    "backend/gpu": BELOW_BACK_ENDS,
+    "backend/split": BELOW_BACK_ENDS,
     "state": ("ops", "base"),
     "model": ("ops", "files", "base"),
     "text": ("files", "base"),

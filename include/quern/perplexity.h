@@ -18,6 +18,8 @@ struct ScoringOptions {
   int chunks = -1;                         ///< the most to score; negative for all
   /// Is told the perplexity so far after each chunk. An exception that it throws stops the scoring cleanly.
   std::function<void(int done, int chunks, double perplexity)> after_chunk;
+  /// Is shown the session, before the first chunk.
+  std::function<void(const Session& session)> after_start;
 };
 
 /// llama-perplexity's method: the text is cut into chunks, and the second half of each is scored.

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "quern/devices.h"
 #include "quern/model.h"
 #include "quern/profile.h"
 
@@ -27,6 +28,13 @@ struct SessionOptions {
   /// The most memory to take; 0 for what is available. Weights that do not fit are read from the file as they are used.
   int memory_mebibytes = 0;
   int batch_limit = 0;  ///< if not 0, it lowers micro_batch
+
+  /// "auto" for the best GPU or else the CPU, "cpu", an API such as "cuda" for its best device, or a name such as
+  /// "opencl:1". On a GPU, a context of 0 may shrink to fit.
+  std::string device = "auto";
+  int gpu_layers = -1;         ///< the last so many go to the device, counting the output head; -1 for as many as fit
+  int cpu_expert_layers = -1;  ///< the first so many keep their experts on the CPU; -1 for as few as it takes
+  int device_mebibytes = 0;    ///< the most of the device's memory to take; 0 for what is free
 };
 
 struct MemoryNeed {
@@ -53,7 +61,8 @@ class Session {
   const Model& model() const;
   /// With the values that were chosen for those left at 0.
   const SessionOptions& options() const;
-  /// The instruction set that it runs on, as QUERN_ISA names it.
+  const Placement& placement() const;
+  /// The instruction set that the CPU's part runs on, as QUERN_ISA names it.
   std::string_view tier() const;
   /// Of the weights that do not fit in memory, and are read from the file as they are used.
   int64_t bytes_left_in_file() const;
@@ -68,7 +77,7 @@ class Session {
   };
 
   /// Reads the inputs of different sequences in shared passes, and gives `sink` their logits in order.
-  /// Fails, having read nothing, if one does not fit in the context.
+  /// Fails, having read nothing, if one does not fit in the context. If a device fails, every sequence is emptied.
   void read(std::span<const Input> inputs, const LogitsSink& sink);
 
   /// The same for sequence 0 alone.
@@ -92,7 +101,7 @@ class Session {
   /// What the timed ops have cost since the last call, in the order of first use.
   std::vector<OpProfile> take_profile();
 
-  /// Takes a fraction of a second, and from the first call on, 512 MiB or more.
+  /// Of the device, or else the CPU. Takes a fraction of a second, and 512 MiB or more.
   MachineLimits measure_limits();
 
   /// For the engine's own use.

@@ -9,6 +9,7 @@ void run(Flags& flags);
 void batched_bench(Flags& flags);
 void bench(Flags& flags);
 void convert(Flags& flags);
+void devices(Flags& flags);
 void download(Flags& flags);
 void inspect(Flags& flags);
 void perplexity(Flags& flags);

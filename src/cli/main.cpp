@@ -19,6 +19,7 @@ struct Command {
 
 constexpr Command kCommands[] = {
     {"run", commands::run, "Chat with a model, get one answer, or complete a text"},
+    {"devices", commands::devices, "List the GPUs, and say why any cannot be used"},
     {"download", commands::download, "Download a model from Hugging Face, and print its path"},
     {"convert", commands::convert, "Convert a Hugging Face model to GGUF"},
     {"quantize", commands::quantize, "Store a GGUF file's weights in fewer bits"},

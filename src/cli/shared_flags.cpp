@@ -1,5 +1,7 @@
 #include "cli/shared_flags.h"
 
+#include <charconv>
+
 #include "base/error.h"
 #include "cli/progress_bar.h"
 #include "cli/terminal.h"
@@ -22,8 +24,39 @@ std::filesystem::path ModelFlags::path() const {
   return path_.empty() ? fetch(hub_, ProgressBar().callback()) : std::filesystem::path(path_);
 }
 
+DeviceFlags::DeviceFlags(Flags& flags) {
+  flags.section("Device");
+  flags.add("-dev,--device", "NAME", &device_,
+            "cpu, or cuda, sycl or opencl with or without :N (default: the best GPU)");
+  flags.add("-ngl,--gpu-layers,--n-gpu-layers", "N", &layers_,
+            "the last N layers go to the device, or all (default: auto, as many as fit)");
+  flags.add("-ncmoe,--n-cpu-moe", "N", &expert_layers_,
+            "the first N layers keep their experts on the CPU (default: as few as it takes)");
+  flags.add("-cmoe,--cpu-moe", "", &keeps_all_experts_, "all layers do");
+  flags.add("--device-ram", "MIB", &mebibytes_, "the most of the device's memory to take (default: what is free)");
+}
+
+std::vector<SessionOptions> DeviceFlags::choices(SessionOptions options) const {
+  options.device = device_;
+  options.device_mebibytes = mebibytes_;
+  std::vector<SessionOptions> all;
+  for (const std::string& layers : layers_) {
+    const auto [end, error] = std::from_chars(layers.data(), layers.data() + layers.size(), options.gpu_layers);
+    if (layers == "auto" || layers == "all") {
+      options.gpu_layers = layers == "all" ? INT32_MAX : -1;
+    } else if (error != std::errc() || end != layers.data() + layers.size()) {
+      fail("-ngl takes a number, all or auto, not ", layers);
+    }
+    for (const int expert_layers : expert_layers_) {
+      options.cpu_expert_layers = keeps_all_experts_ ? INT32_MAX : expert_layers;
+      all.push_back(options);
+    }
+  }
+  return all;
+}
+
 SessionFlags::SessionFlags(Flags& flags, int default_context, int default_micro_batch)
-    : options_{.context = default_context, .micro_batch = default_micro_batch} {
+    : options_{.context = default_context, .micro_batch = default_micro_batch}, device_(flags) {
   flags.section("Running");
   flags.add("-c,--ctx-size", "N", &options_.context,
             concat("tokens of context; 0 for as many as the model has (default: ", default_context, ")"));
@@ -35,7 +68,7 @@ SessionFlags::SessionFlags(Flags& flags, int default_context, int default_micro_
 }
 
 SessionOptions SessionFlags::options() const {
-  SessionOptions options = options_;
+  SessionOptions options = device_.choices(options_).back();
   options.threads = threads_or_default(options.threads);
   return options;
 }
@@ -55,12 +88,22 @@ std::string micro_batch_help(int default_micro_batch) {
                 default_micro_batch == 0 ? "512, or 2048 with experts" : std::to_string(default_micro_batch), ")");
 }
 
-Session start_session(Model model, const SessionOptions& options) {
-  Session session(std::move(model), options);
+void report_choices(const Session& session) {
+  for (const std::string& note : session.placement().notes) report(note);
   if (const int64_t bytes = session.bytes_left_in_file(); bytes > 0)
     report(concat(format_bytes(bytes),
                   " of the weights do not fit in memory, and are read from the file, which is slower"));
+}
+
+Session start_session(Model model, const SessionOptions& options) {
+  Session session(std::move(model), options);
+  report_choices(session);
   return session;
+}
+
+std::string backend_name(const Session& session) {
+  const Placement& placement = session.placement();
+  return placement.device_layers == 0 ? concat("CPU ", session.tier()) : placement.device;
 }
 
 void add_cache_flags(Flags& flags, SessionOptions& options) {
@@ -72,9 +115,9 @@ void add_cache_flags(Flags& flags, SessionOptions& options) {
 }
 
 void accept_tuning_flags(Flags& flags) {
-  for (const char* names : {"--jinja", "--mlock", "--no-mmap", "--warmup", "--no-warmup", "--repack", "-nr,--no-repack",
-                            "--no-host", "--swa-full", "-kvu,--kv-unified", "-cmoe,--cpu-moe", "--no-context-shift",
-                            "--no-perf", "--simple-io", "--log-disable"}) {
+  for (const char* names :
+       {"--jinja", "--mlock", "--no-mmap", "--warmup", "--no-warmup", "--repack", "-nr,--no-repack", "--no-host",
+        "--swa-full", "-kvu,--kv-unified", "--no-context-shift", "--no-perf", "--simple-io", "--log-disable"}) {
     flags.accept(names, Flags::Value::kNone);
   }
   for (const char* names :
@@ -82,9 +125,8 @@ void accept_tuning_flags(Flags& flags) {
         "-rtr,--run-time-repack", "-thp,--transparent-huge-pages", "-fmoe,--fused-moe"}) {
     flags.accept(names, Flags::Value::kOptional);
   }
-  for (const char* names :
-       {"-ngl,--gpu-layers,--n-gpu-layers", "-tb,--threads-batch", "--numa", "--poll", "--prio", "-sm,--split-mode",
-        "-mg,--main-gpu", "-ts,--tensor-split", "-ncmoe,--n-cpu-moe", "-dt,--defrag-thold"}) {
+  for (const char* names : {"-tb,--threads-batch", "--numa", "--poll", "--prio", "-sm,--split-mode", "-mg,--main-gpu",
+                            "-ts,--tensor-split", "-dt,--defrag-thold"}) {
     flags.accept(names, Flags::Value::kRequired);
   }
 }

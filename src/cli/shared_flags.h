@@ -24,6 +24,21 @@ class ModelFlags {
   HubModel hub_;
 };
 
+class DeviceFlags {
+ public:
+  explicit DeviceFlags(Flags& flags);
+
+  /// `options` with each combination of the values of -ngl and --n-cpu-moe.
+  std::vector<SessionOptions> choices(SessionOptions options) const;
+
+ private:
+  std::string device_ = "auto";
+  std::vector<std::string> layers_{"auto"};
+  std::vector<int> expert_layers_{-1};
+  bool keeps_all_experts_ = false;
+  int mebibytes_ = 0;
+};
+
 class SessionFlags {
  public:
   SessionFlags(Flags& flags, int default_context, int default_micro_batch = 0);
@@ -32,6 +47,7 @@ class SessionFlags {
 
  private:
   SessionOptions options_;
+  DeviceFlags device_;
 };
 
 /// The prompt as -p or -f give it.
@@ -56,7 +72,13 @@ inline int threads_or_default(int threads) { return threads < 1 ? 0 : threads; }
 
 std::string micro_batch_help(int default_micro_batch);
 
-/// Says so if the model does not fit in memory.
+/// Says what did not fit in memory or on the device.
+void report_choices(const Session& session);
+
+/// Reports its choices.
 Session start_session(Model model, const SessionOptions& options);
+
+/// The device's name, or the CPU's with its tier.
+std::string backend_name(const Session& session);
 
 }  // namespace quern::cli

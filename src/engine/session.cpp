@@ -2,29 +2,16 @@
 
 #include <algorithm>
 #include <deque>
-#include <optional>
 
-#include "backend/cpu/cpu_backend.h"
-#include "backend/cpu/limits.h"
 #include "base/error.h"
+#include "engine/hardware.h"
 #include "engine/model_parts.h"
-#include "engine/session_plan.h"
 
 namespace quern {
-namespace {
-
-/// A row of logits can be a megabyte, so a pass gives only as many as keep the output head's product efficient.
-constexpr int kMaxOutputRows = 128;
-
-}  // namespace
 
 struct Session::State {
   State(Model from, const SessionOptions& wanted)
-      : model(std::move(from)),
-        plan(model, wanted),
-        processor(cpu::chosen_tier(), plan.options.threads, plan.nodes),
-        backend(cpu::make_backend(model.parts().program, plan.capacity, processor)),
-        store(*backend, plan.retention, plan.capacity) {
+      : model(std::move(from)), hardware(model, wanted), store(hardware.backend(), plan.retention, plan.capacity) {
     for (int i = 0; i < plan.options.sequences; ++i) sequences.emplace_back(store).reserve(plan.options.context);
   }
 
@@ -46,22 +33,29 @@ struct Session::State {
 
   void run_batch(const LogitsSink& sink) {
     if (batch.empty()) return;
-    const std::span<float> logits = backend->run(batch);
+    std::span<float> logits;
+    try {
+      logits = hardware.backend().run(batch);
+    } catch (...) {
+      // Nothing is known of what the cache now holds.
+      for (Sequence& each : sequences) each.rewind(0);
+      batch.clear();
+      batch_outputs = 0;
+      throw;
+    }
     batch.clear();
     batch_outputs = 0;
     if (!logits.empty()) sink(logits);
   }
 
   Model model;
-  SessionPlan plan;
-  cpu::Processor processor;
-  std::unique_ptr<Backend> backend;
+  Hardware hardware;
+  const SessionPlan& plan = hardware.plan;
   Store store;
   std::deque<Sequence> sequences;
   std::vector<Row> batch;
   int batch_outputs = 0;
   std::vector<OpCost> costs{model.parts().program.ops.size()};
-  std::optional<cpu::LimitProbe> probe;
 };
 
 Session::Session(Model model, const SessionOptions& options)
@@ -71,9 +65,10 @@ Session::~Session() = default;
 
 const Model& Session::model() const { return state_->model; }
 const SessionOptions& Session::options() const { return state_->plan.options; }
-std::string_view Session::tier() const { return state_->processor.tier.name; }
-int64_t Session::bytes_left_in_file() const { return state_->backend->bytes_left_in_file(); }
-cpu::Processor& Session::processor() { return state_->processor; }
+const Placement& Session::placement() const { return state_->hardware.placement; }
+std::string_view Session::tier() const { return state_->hardware.cpu.tier.name; }
+int64_t Session::bytes_left_in_file() const { return state_->hardware.backend().bytes_left_in_file(); }
+cpu::Processor& Session::processor() { return state_->hardware.cpu; }
 std::span<const Token> Session::tokens(int sequence) const { return state_->sequence(sequence).tokens(); }
 bool Session::needs_checkpoints() const {
   return state_->plan.retention.window > 0 || state_->plan.retention.is_recurrent;
@@ -93,7 +88,7 @@ void Session::read(std::span<const Input> inputs, const LogitsSink& sink) {
       const auto left = static_cast<int>(rest.size());
       const int without_output = std::max(0, left - input.outputs);
       const int room = std::min<int>(options().micro_batch - std::ssize(state.batch),
-                                     without_output + kMaxOutputRows - state.batch_outputs);
+                                     without_output + state.plan.capacity.output_rows - state.batch_outputs);
       const int rows = std::min(left, room);
       const int outputs = std::max(0, rows - without_output);
       state.sequence(input.sequence).extend(rest.first(rows), outputs, state.batch);
@@ -115,7 +110,9 @@ std::span<float> Session::predict(std::span<const Token> tokens) {
   return last;
 }
 
-void Session::set_profiling(bool is_on) { state_->backend->costs = is_on ? state_->costs : std::span<OpCost>(); }
+void Session::set_profiling(bool is_on) {
+  state_->hardware.backend().costs = is_on ? state_->costs : std::span<OpCost>();
+}
 
 std::vector<OpProfile> Session::take_profile() {
   std::vector<OpProfile> profile;
@@ -135,9 +132,6 @@ std::vector<OpProfile> Session::take_profile() {
   return profile;
 }
 
-MachineLimits Session::measure_limits() {
-  if (!state_->probe) state_->probe.emplace(state_->processor);
-  return {state_->probe->bytes_per_second(), state_->probe->operations_per_second()};
-}
+MachineLimits Session::measure_limits() { return state_->hardware.measure_limits(); }
 
 }  // namespace quern

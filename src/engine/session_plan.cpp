@@ -17,6 +17,8 @@ constexpr int kMaxMicroBatch = 1 << 16;
 constexpr int kDenseMicroBatch = 512;
 /// Each expert sees only a small share of the rows, and needs dozens to pay for reading its weights.
 constexpr int kExpertsMicroBatch = 2048;
+/// A row of logits can be a megabyte, so a pass gives only as many as keep the output head's product efficient.
+constexpr int kMaxOutputRows = 128;
 constexpr int kMaxSequences = 1024;
 /// For each sequence. A chat needs only its latest, unless its template rewrites older turns.
 constexpr int kMaxCheckpoints = 4;
@@ -39,6 +41,7 @@ SessionOptions settle(const Model& model, SessionOptions options) {
   options.micro_batch = std::min<int64_t>(int64_t{options.context} * options.sequences,
                                           within(kMaxMicroBatch, options.micro_batch, "the batch size"));
   if (options.memory_mebibytes < 0) fail("the memory cannot be ", options.memory_mebibytes, " MiB");
+  if (options.device_mebibytes < 0) fail("the device's memory cannot be ", options.device_mebibytes, " MiB");
   if (options.checkpoint_mebibytes < 0)
     fail("the memory for checkpoints cannot be ", options.checkpoint_mebibytes, " MiB");
   return options;
@@ -67,6 +70,7 @@ int64_t cache_bytes(const Program& program, const Capacity& capacity) {
 Capacity capacity_for(const Retention& retention, const SessionOptions& options) {
   Capacity capacity = retention.capacity(options.sequences, options.context, options.micro_batch);
   capacity.formats = {cache_format(options.key_type), cache_format(options.value_type)};
+  capacity.output_rows = std::min(capacity.rows, kMaxOutputRows);
   return capacity;
 }
 
@@ -88,6 +92,16 @@ SessionPlan::SessionPlan(const Model& model, const SessionOptions& wanted) : opt
     --retention.checkpoints;
   capacity = capacity_for(retention, options);
   capacity.memory = memory_to_take(options);
+}
+
+SessionPlan SessionPlan::with_context(const Model& model, int context) const {
+  SessionOptions shorter = options;
+  shorter.context = context;
+  SessionPlan plan = *this;
+  plan.options = settle(model, shorter);
+  plan.capacity = capacity_for(retention, plan.options);
+  plan.capacity.memory = capacity.memory;
+  return plan;
 }
 
 MemoryNeed memory_need(const Model& model, const SessionOptions& options) {

@@ -10,6 +10,9 @@ namespace quern {
 struct SessionPlan {
   SessionPlan(const Model& model, const SessionOptions& wanted);
 
+  /// `context` is no longer than this one's.
+  SessionPlan with_context(const Model& model, int context) const;
+
   SessionOptions options;
   Retention retention;
   Capacity capacity;

@@ -57,6 +57,7 @@ Linear Decoder::part(const Linear& whole, int64_t first, int64_t outputs) {
 Program Decoder::finish(const std::string& norm_name, float soft_cap) {
   // A row that wants no logits is needed only for what later rows remember of it.
   const auto after_last = std::find_if(program.ops.rbegin(), program.ops.rend(), is_remembered).base();
+  for (int& end : program.layer_ends) end += end >= after_last - program.ops.begin() ? 1 : 0;
   program.ops.insert(after_last, KeepOutputRows{program.buffers});
 
   program.logits = buffer("logits", file.vocabulary_size());

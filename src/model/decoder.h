@@ -60,6 +60,12 @@ struct Layer {
   /// Ends a block: multiplies `input`, and adds the result to the residual stream.
   void add_result(std::string_view tensor, Buffer input, const BlockNorms& norms) const;
 
+  /// Ends this layer, and becomes the following one.
+  void advance() {
+    model.program.layer_ends.push_back(static_cast<int>(model.program.ops.size()));
+    ++index;
+  }
+
   Decoder& model;
   int index;
 };

@@ -40,6 +40,7 @@ struct Capacity {
   CacheFormats formats;
   /// The bytes that it may take in all. Weights that do not fit beside the cache are read from their file instead.
   int64_t memory = INT64_MAX;
+  int output_rows = rows;  ///< the most in a batch that want logits
 };
 
 /// What an op must read and compute, however it is run. A multiplication and an addition are two operations.

@@ -8,7 +8,21 @@
 
 namespace quern {
 
+int64_t CacheLayer::token_bytes(CacheFormats formats) const {
+  const auto bytes = [&](const Format* format) { return format->bytes(round_up(head_size, format->block_weights)); };
+  return heads * (bytes(formats.keys) + bytes(formats.values));
+}
+
 Buffer Program::add_buffer(int width) { return buffers.emplace_back(Buffer{static_cast<int>(buffers.size()), width}); }
+
+int Program::layer_of(int op) const {
+  return static_cast<int>(std::ranges::upper_bound(layer_ends, op) - layer_ends.begin());
+}
+
+int Program::first_output_op() const {
+  const auto keeps_rows = [](const Op& op) { return std::holds_alternative<KeepOutputRows>(op); };
+  return static_cast<int>(std::ranges::find_if(ops, keeps_rows) - ops.begin());
+}
 
 int Program::window() const {
   int widest = 0;
@@ -19,9 +33,7 @@ int Program::window() const {
 int64_t Program::page_bytes(bool windowed, CacheFormats formats) const {
   int64_t bytes = 0;
   for (const CacheLayer& layer : cache_layers) {
-    if ((layer.window > 0) != windowed) continue;
-    for (const Format* format : {formats.keys, formats.values})
-      bytes += layer.heads * format->bytes(round_up(layer.head_size, format->block_weights));
+    if ((layer.window > 0) == windowed) bytes += layer.token_bytes(formats);
   }
   return kPageTokens * bytes;
 }
@@ -55,10 +67,7 @@ std::vector<MatrixGroup> Program::matrix_groups() const {
   return groups;
 }
 
-std::string describe(const Op& op) {
-  constexpr std::array<std::string_view, std::variant_size_v<Op>> kNames{
-      "embed", "normalize",   "gate",      "deinterleave", "matmul",     "gated matmul",    "experts",
-      "rope",  "cache store", "attention", "convolution",  "delta rule", "keep output rows"};
+std::vector<const Tensor*> matrices_of(const Op& op) {
   std::vector<const Tensor*> matrices;
   if (const auto* matmul = std::get_if<Matmul>(&op)) {
     for (const Matmul::Product& product : matmul->products) matrices.push_back(product.linear.weights);
@@ -68,6 +77,14 @@ std::string describe(const Op& op) {
     const Experts::Expert& expert = experts->experts.front();
     matrices = {expert.gate.weights, expert.up.weights, expert.down.weights};
   }
+  return matrices;
+}
+
+std::string describe(const Op& op) {
+  constexpr std::array<std::string_view, std::variant_size_v<Op>> kNames{
+      "embed", "normalize",   "gate",      "deinterleave", "matmul",     "gated matmul",    "experts",
+      "rope",  "cache store", "attention", "convolution",  "delta rule", "keep output rows"};
+  const std::vector<const Tensor*> matrices = matrices_of(op);
   std::string text(kNames[op.index()]);
   int64_t outputs = 0;
   std::set<const Format*> named;

@@ -23,7 +23,7 @@ uint32_t whole_codes(const Format& format, const uint8_t* block, int quad) {
   const uint32_t codes = coding.code_bits == 0 ? 0 : format.codes(block, quad);
   if (coding.grid.empty()) return codes;
   const uint32_t point = coding.grid[format.point(block, 4 * quad / coding.run_weights)];
-  return (point >> 4 * quad % coding.run_weights & 0x0f0f0f0f) | codes << 3;
+  return point_codes(point, 4 * quad % coding.run_weights, codes);
 }
 
 void decode_block(const Format& format, const uint8_t* block, float* weights) {

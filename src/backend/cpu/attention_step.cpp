@@ -31,7 +31,7 @@ class AttentionStep {
     resources.workspace.shared.need(sizeof(float) * workspace_.max_spans() * kMaxExactRows * query_heads_ * stride_);
   }
 
-  Work operator()(Worker& worker, const Pass& pass) const {
+  void operator()(Worker& worker, const Pass& pass) const {
     Carver carver(workspace_.per_worker.copy(worker.index()));
     const Memory memory = carve(carver);
     const AttentionDivision division(pass, shape_, worker.threads(), memory.cuts);
@@ -48,7 +48,6 @@ class AttentionStep {
                            merge_spans(pass, item / query_heads_, item % query_heads_, {first, size}, memory);
                        });
     }
-    return work(pass);
   }
 
  private:
@@ -71,18 +70,6 @@ class AttentionStep {
         carver.take<Cut>(workspace_.max_rows()), carver.take<float>(queries * layout_.padded_size),
         carver.take<KeyRange>(queries),          carver.take<float>(queries * stride_),
         carver.take<float>(queries * stride_),   carver.take<uint8_t>(attention_scratch_bytes(layout_.padded_size))};
-  }
-
-  Work work(const Pass& pass) const {
-    Work total;
-    for (const Row& row : pass.rows)
-      total.operations += int64_t{4} * op_.queries.width * (row.position + 1 - shape_.oldest_visible(row));
-    for (const Pass::Run& run : pass.runs) {
-      const Row& first = pass.rows[run.first_row];
-      const int64_t keys = first.position + run.rows - shape_.oldest_visible(first);
-      total.bytes += keys * shape_.heads * layout_.page_bytes / kPageTokens;
-    }
-    return total;
   }
 
   void attend_to_one_span(const Pass& pass, const Piece& piece, const Memory& memory) const {

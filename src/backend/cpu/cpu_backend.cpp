@@ -4,39 +4,47 @@
 
 #include "backend/cpu/steps.h"
 #include "base/stopwatch.h"
+#include "ops/work.h"
 
 namespace quern::cpu {
 namespace {
 
-class CpuBackend final : public Backend {
+class CpuBackend final : public StagedBackend {
  public:
   CpuBackend(const Program& program, Capacity capacity, Processor& processor)
-      : pool_(processor.pool), memory_(capacity.memory), workspace_(program, capacity), weights_(program, processor) {
+      : StagedBackend(program),
+        pool_(processor.pool),
+        memory_(capacity.memory),
+        formats_(capacity.formats),
+        workspace_(program, capacity),
+        weights_(program, processor) {
     const Resources resources{processor.kernels(), processor.tier.adds_are_free, processor.crew(), weights_,
                               workspace_};
-    Stage* stage = &all_rows_;
-    for (const Op& op : program.ops) {
-      if (std::holds_alternative<KeepOutputRows>(op)) stage = &output_rows_;
-      stage->has_rope |= std::holds_alternative<Rope>(op);
-      stage->steps.push_back(std::visit([&](const auto& each) { return make_step(each, resources); }, op));
-    }
+    for (const Op& op : program.ops)
+      steps_.push_back(std::visit([&](const auto& each) { return make_step(each, resources); }, op));
     workspace_.allocate(pool_.size());
     weights_.load(memory_ - workspace_.used_bytes());
     if (weights_.bytes_left_in_file() == 0) load_embeddings(program);
   }
 
-  std::span<float> run(Batch batch) override {
-    all_rows_.pass.assign(batch, false);
-    output_rows_.pass.assign(batch, true);
+  void start(Batch batch) override {
+    all_rows_.assign(batch, false);
+    output_rows_.assign(batch, true);
     workspace_.note_use(batch);
     weights_.shrink(memory_ - workspace_.used_bytes());
-    pool_.run([this](Worker& worker) {
-      const std::span<OpCost> own_costs = worker.index() == 0 ? costs : std::span<OpCost>();
-      run_stage(worker, all_rows_, own_costs);
-      run_stage(worker, output_rows_, own_costs.empty() ? own_costs : own_costs.subspan(all_rows_.steps.size()));
-    });
-    const Buffer& logits = workspace_.program.logits;
-    return {workspace_.row(logits, 0), workspace_.row(logits, output_rows_.pass.size())};
+  }
+
+  void run_ops(int first, int end, std::span<OpCost> op_costs) override {
+    pool_.run(
+        [&](Worker& worker) { run_steps(worker, first, end, worker.index() == 0 ? op_costs : std::span<OpCost>()); });
+  }
+
+  std::span<float> read(Buffer buffer, int rows) override {
+    return {workspace_.row(buffer, 0), workspace_.row(buffer, rows)};
+  }
+
+  void write(Buffer buffer, std::span<const float> rows) override {
+    std::ranges::copy(rows, workspace_.row(buffer, 0));
   }
 
   void copy_slot(int from, int to) override {
@@ -47,12 +55,6 @@ class CpuBackend final : public Backend {
   int64_t bytes_left_in_file() const override { return weights_.bytes_left_in_file(); }
 
  private:
-  struct Stage {
-    std::vector<Step> steps;
-    bool has_rope = false;
-    Pass pass;
-  };
-
   /// Otherwise each new token would wait for the disk. A table that ops read only parts of may be huge, and is left.
   void load_embeddings(const Program& program) const {
     for (const Op& op : program.ops) {
@@ -62,28 +64,37 @@ class CpuBackend final : public Backend {
     }
   }
 
-  void run_stage(Worker& worker, const Stage& stage, std::span<OpCost> stage_costs) const {
-    if (stage.pass.rows.empty()) return;
+  void run_steps(Worker& worker, int first, int end, std::span<OpCost> op_costs) const {
+    const Pass* pass_with_angles = nullptr;
     Stopwatch stopwatch;
-    if (stage.has_rope) fill_angles(worker, stage.pass, workspace_);
-    for (size_t index = 0; index < stage.steps.size(); ++index) {
+    for (int index = first; index < end; ++index) {
+      const Op& op = program_.ops[index];
+      const Pass& pass = index < first_output_op_ ? all_rows_ : output_rows_;
+      if (pass.rows.empty()) return;
+      if (std::holds_alternative<Rope>(op) && std::exchange(pass_with_angles, &pass) != &pass)
+        fill_angles(worker, pass, workspace_);
       worker.most_tasks = 0;
-      const Work work = stage.steps[index](worker, stage.pass);
-      if (!stage_costs.empty()) stage_costs[index] += {1, stopwatch.lap(), work, worker.most_tasks};
+      steps_[index](worker, pass);
+      if (op_costs.empty()) continue;
+      op_costs[index - first] +=
+          {1, stopwatch.lap(), work_of(op, program_, formats_, pass, workspace_.chosen_experts), worker.most_tasks};
     }
   }
 
   ThreadPool& pool_;
   int64_t memory_;
+  CacheFormats formats_;
   Workspace workspace_;
   PackedWeights weights_;
-  Stage all_rows_;
-  Stage output_rows_;
+  std::vector<Step> steps_;
+  int first_output_op_ = program_.first_output_op();
+  Pass all_rows_;
+  Pass output_rows_;
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> make_backend(const Program& program, Capacity capacity, Processor& processor) {
+std::unique_ptr<StagedBackend> make_backend(const Program& program, Capacity capacity, Processor& processor) {
   return std::make_unique<CpuBackend>(program, capacity, processor);
 }
 

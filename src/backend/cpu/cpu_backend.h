@@ -3,14 +3,13 @@
 #include <memory>
 
 #include "backend/cpu/processor.h"
-#include "ops/backend.h"
-#include "ops/program.h"
+#include "ops/staged_backend.h"
 
 namespace quern::cpu {
 
 /// Packs the program's weights for the processor. Both must outlive the back end.
 /// Logits have the same bits for any number of threads, nodes and bytes of memory, and whatever other sequences are in
 /// the batch. Up to 8 rows of a sequence also get the same bits together as one by one.
-std::unique_ptr<Backend> make_backend(const Program& program, Capacity capacity, Processor& processor);
+std::unique_ptr<StagedBackend> make_backend(const Program& program, Capacity capacity, Processor& processor);
 
 }  // namespace quern::cpu

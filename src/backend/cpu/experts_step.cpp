@@ -33,7 +33,7 @@ class ExpertsStep {
     }
   }
 
-  Work operator()(Worker& worker, const Pass& pass) const {
+  void operator()(Worker& worker, const Pass& pass) const {
     const int rows = pass.size();
     Carver shared(resources_.workspace.shared.copy(0));
     Carver own(resources_.workspace.per_worker.copy(worker.index()));
@@ -43,15 +43,15 @@ class ExpertsStep {
 
     for_each_row([&](int64_t row) { choose(row, memory); });
     assign_places(pass, memory);
+    if (worker.index() == 0) resources_.workspace.chosen_experts = count_chosen(memory);
     for_each_row([&](int64_t row) { prepare_input(row, memory); });
-    Work work = runner_.run(worker, list_jobs(ups_, memory), memory.inputs);
+    runner_.run(worker, list_jobs(ups_, memory), memory.inputs);
     for_each_part(worker, rows * op_.used, hidden_forms_.slices(), [&](int64_t place, int first, int end) {
       hidden_forms_.prepare(memory.results + place * hidden_width_, memory.hidden, place, first, end);
     });
-    work += runner_.run(worker, list_jobs(downs_, memory), memory.hidden);
+    runner_.run(worker, list_jobs(downs_, memory), memory.hidden);
     for_each_columns(worker, rows, op_.output.width,
                      [&](int row, int first, int columns) { sum_results(row, first, columns, memory); });
-    return work;
   }
 
  private:
@@ -115,6 +115,13 @@ class ExpertsStep {
     count_choices();
     std::exclusive_scan(next.begin(), next.end(), next.begin(), 0);
     count_choices();
+  }
+
+  int count_chosen(const Memory& memory) const {
+    int count = 0;
+    for (int i = 1; i < 2 * std::ssize(op_.experts); i += 2)
+      count += memory.end_places[i] > (i == 1 ? 0 : memory.end_places[i - 2]);
+    return count;
   }
 
   void prepare_input(int64_t row, const Memory& memory) const {

@@ -18,7 +18,7 @@ class MatmulStep {
     resources_.workspace.shared.need(forms_.row_bytes() * resources_.workspace.max_rows());
   }
 
-  Work operator()(Worker& worker, const Pass& pass) const {
+  void operator()(Worker& worker, const Pass& pass) const {
     const int rows = pass.size();
     Carver carver(resources_.workspace.per_worker.copy(worker.index()));
     const Memory memory = carve(carver);
@@ -37,7 +37,7 @@ class MatmulStep {
       for (const Pass::Run& run : pass.runs)
         product.add_job(jobs, resources_.workspace.row(output, 0), run.first_row, run.rows, run.is_prompt());
     }
-    return runner_.run(worker, jobs, prepared);
+    runner_.run(worker, jobs, prepared);
   }
 
  private:

@@ -61,15 +61,6 @@ ProductDivision::Shape Product::shape() const {
   return {static_cast<int>(operands_.size()) * kernels_->strip_rows, operands_[0].matrix->strip_stride};
 }
 
-Work Product::work(int rows) const {
-  Work total;
-  for (const Operand& operand : operands_) {
-    const PackedMatrix& matrix = *operand.matrix;
-    total += {matrix.strips * matrix.packed_bytes(matrix.columns), int64_t{2} * rows * matrix.rows * matrix.columns};
-  }
-  return total;
-}
-
 int64_t Product::panel_bytes() const {
   return kMaxTileColumns / kernels_->strip_rows *
              std::max(operands_.front().matrix->strip_bytes, operands_.back().matrix->strip_bytes) +
@@ -146,7 +137,7 @@ void ProductRunner::admit(const Product& product) const {
                                         ProductDivision::kFinestRows);
 }
 
-Work ProductRunner::run(Worker& worker, std::span<ProductJob> jobs, PreparedRows input) const {
+void ProductRunner::run(Worker& worker, std::span<ProductJob> jobs, PreparedRows input) const {
   uint8_t* own = resources_.workspace.own_sums.copy(worker.index());
   const Memory memory{reinterpret_cast<float*>(own), own + kSumsBytes};
   const Product& any = *jobs.front().product;
@@ -161,9 +152,6 @@ Work ProductRunner::run(Worker& worker, std::span<ProductJob> jobs, PreparedRows
       tile.job->product->finish(tile, memory.sums);
     });
   }
-  Work total;
-  for (const ProductJob& job : jobs) total += job.product->work(job.rows);
-  return total;
 }
 
 /// A kernel adds up its slices' sums in order, so doing that here gives the same bits.

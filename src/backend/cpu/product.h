@@ -59,7 +59,6 @@ class Product {
   void add_job(std::span<ProductJob>& jobs, float* output, int first_row, int rows, bool is_prompt) const;
   ProductDivision::Shape shape() const;
   int slices() const { return static_cast<int>(ceil_div(operands_[0].matrix->columns, kSliceColumns)); }
-  Work work(int rows) const;
 
   /// The most that multiply() needs as its `panel`, where it packs weights that are only in the file.
   int64_t panel_bytes() const;
@@ -95,7 +94,7 @@ class ProductRunner {
   void admit(const Product& product) const;
 
   /// Every worker passes its own copy of the same jobs.
-  Work run(Worker& worker, std::span<ProductJob> jobs, PreparedRows input) const;
+  void run(Worker& worker, std::span<ProductJob> jobs, PreparedRows input) const;
 
  private:
   struct Memory {

@@ -33,7 +33,7 @@ class DeltaRuleStep {
     resources.workspace.per_worker.need(sizeof(float) * 2 * kMaxDeltaRows * op.key_size);
   }
 
-  Work operator()(Worker& worker, const Pass& pass) const {
+  void operator()(Worker& worker, const Pass& pass) const {
     auto* scratch = reinterpret_cast<float*>(workspace_.per_worker.copy(worker.index()));
     const int64_t heads = op_.value_heads() * std::ssize(pass.runs);
     for_each_columns(worker, heads, op_.value_size(), [&](int item, int first, int count) {
@@ -46,7 +46,6 @@ class DeltaRuleStep {
       for (int done = 0; done < run.rows; done += chunk)
         apply(run.first_row + done, std::min(chunk, run.rows - done), head, {first, count}, state, scratch);
     });
-    return {kF32.bytes(heads * head_floats_), head_floats_ * op_.value_heads() * pass.size() * 6};
   }
 
  private:
@@ -125,7 +124,6 @@ Step make_step(const Convolution& op, Resources resources) {
         }
       }
     });
-    return reading(pass, width);
   };
 }
 

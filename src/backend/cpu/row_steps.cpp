@@ -42,7 +42,6 @@ Step make_step(const Embed& op, Resources resources) {
       }
       if (op.scale != 1) resources.kernels.add_scaled(output, op.scale, 0, columns, output);
     });
-    return reading(pass, op.output.width);
   };
 }
 
@@ -59,7 +58,6 @@ Step make_step(const Normalize& op, Resources resources) {
                            workspace.row(op.output, row) + column);
       }
     });
-    return reading(pass, op.input.width);
   };
 }
 
@@ -70,7 +68,6 @@ Step make_step(const Gate& op, Resources resources) {
       kernels.gate(op.activation, workspace.row(op.gates, row) + (one_gate ? 0 : first), one_gate, columns,
                    workspace.row(op.values, row) + first);
     });
-    return reading(pass, op.gates.width + op.values.width);
   };
 }
 
@@ -83,7 +80,6 @@ Step make_step(const Deinterleave& op, Resources resources) {
         std::copy_n(runs + op.run, op.run, workspace.row(op.second, row) + column);
       }
     });
-    return reading(pass, op.input.width);
   };
 }
 
@@ -114,7 +110,6 @@ Step make_step(const Rope& op, Resources resources) {
         rotate(head, cosines, cosines + 2 * pairs, pairs);
       }
     });
-    return reading(pass, std::ssize(heads) * op.head_size);
   };
 }
 
@@ -131,7 +126,6 @@ Step make_step(const CacheStore& op, Resources resources) {
                            row.position % kPageTokens);
       }
     });
-    return reading(pass, 2 * op.keys.width);
   };
 }
 
@@ -145,7 +139,6 @@ Step make_step(const KeepOutputRows& op, Resources resources) {
         if (source != row) std::copy_n(workspace.row(kept, source), kept.width, workspace.row(kept, row));
       }
     });
-    return Work{};
   };
 }
 

@@ -3,16 +3,13 @@
 #include <functional>
 
 #include "backend/cpu/packed_weights.h"
-#include "backend/cpu/pass.h"
 #include "backend/cpu/workspace.h"
+#include "ops/pass.h"
 
 namespace quern::cpu {
 
 /// An op bound to its weights and memory. Every worker calls it, and it returns when all of them are done.
-using Step = std::function<Work(Worker& worker, const Pass& pass)>;
-
-/// The work of a step that only passes over so many values of each row.
-inline Work reading(const Pass& pass, int64_t width) { return {kF32.bytes(pass.size() * width)}; }
+using Step = std::function<void(Worker& worker, const Pass& pass)>;
 
 /// What steps are bound to. All of it, and the op, must outlive them.
 struct Resources {

@@ -7,7 +7,7 @@
 #include <span>
 
 #include "backend/cpu/kernel_table.h"
-#include "backend/cpu/pass.h"
+#include "ops/pass.h"
 
 namespace quern::cpu {
 

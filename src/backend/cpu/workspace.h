@@ -89,6 +89,7 @@ class Workspace {
   // The same for a step's matrix products.
   Scratch shared_sums;
   Scratch own_sums;
+  int chosen_experts = 0;  ///< by the rows of the latest such op, for profiles
 
  private:
   struct Layer {

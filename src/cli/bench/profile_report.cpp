@@ -55,7 +55,7 @@ void write_profile(const std::string& test, const Json& profile) {
   const double bandwidth = profile["limit_bytes_per_second"];
   const double multiply_rate = profile["limit_operations_per_second"];
   write_text(concat("\n", test, ", where the limits were ", fixed(bandwidth / 1e9, 1), " GB/s and ",
-                    fixed(multiply_rate / 1e9, 0), " GOP/s of 8-bit integers:\n\n"));
+                    fixed(multiply_rate / 1e9, 0), " GOP/s:\n\n"));
   std::vector<Json> ops = profile["ops"];
   std::ranges::stable_sort(ops, std::greater(), [](const Json& op) { return op["seconds"].get<double>(); });
   ops.push_back(profile["total"]);

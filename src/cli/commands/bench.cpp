@@ -72,7 +72,10 @@ Json result_of(const Session& session, const std::string& path, int micro_batch,
       {"model_type", model.family + " " + model.weight_type},
       {"model_size", model.weight_bytes},
       {"model_n_params", model.parameters},
-      {"backends", concat("CPU ", session.tier())},
+      {"backends", backend_name(session)},
+      {"gpu_info", session.placement().model},
+      {"n_gpu_layers", session.placement().device_layers},
+      {"n_cpu_moe", session.placement().cpu_expert_layers},
       {"n_threads", session.options().threads},
       {"n_ubatch", micro_batch == 0 ? session.options().micro_batch : micro_batch},
       {"type_k", session.options().key_type},
@@ -89,29 +92,42 @@ Json result_of(const Session& session, const std::string& path, int micro_batch,
   };
 }
 
-constexpr int kMicroBatchColumn = 5;
+/// The columns that are shown only for a list of values.
+struct Varied {
+  bool placement;
+  bool micro_batch;
+
+  template <class Cell>
+  std::vector<Cell> shown(std::vector<Cell> cells) const {
+    if (!micro_batch) cells.erase(cells.begin() + 7);
+    if (!placement) cells.erase(cells.begin() + 4, cells.begin() + 6);
+    return cells;
+  }
+};
 
 /// llama-bench's table.
-MarkdownTable make_table(bool shows_micro_batch) {
-  std::vector<MarkdownTable::Column> columns{{"model", -16}, {"size", 10},    {"params", 10}, {"backend", -12},
-                                             {"threads", 7}, {"n_ubatch", 8}, {"test", 15},   {"t/s", 20}};
-  if (!shows_micro_batch) columns.erase(columns.begin() + kMicroBatchColumn);
-  return {std::move(columns), MarkdownTable::Rule::kAligning};
+MarkdownTable make_table(Varied varied) {
+  return {varied.shown<MarkdownTable::Column>({{"model", -16},
+                                               {"size", 10},
+                                               {"params", 10},
+                                               {"backend", -12},
+                                               {"ngl", 3},
+                                               {"n_cpu_moe", 9},
+                                               {"threads", 7},
+                                               {"n_ubatch", 8},
+                                               {"test", 15},
+                                               {"t/s", 20}}),
+          MarkdownTable::Rule::kAligning};
 }
 
-std::vector<std::string> cells_of(const Test& test, const Json& result, bool shows_micro_batch) {
+std::vector<std::string> cells_of(const Test& test, const Json& result, Varied varied) {
   const double parameters = result["model_n_params"];
-  std::vector<std::string> cells{
-      result["model_type"].get<std::string>(),
-      format_bytes(result["model_size"]),
-      parameters < 1e9 ? fixed(parameters / 1e6, 2) + " M" : fixed(parameters / 1e9, 2) + " B",
-      result["backends"].get<std::string>(),
-      result["n_threads"].dump(),
-      result["n_ubatch"].dump(),
-      test.name(),
-      fixed(result["avg_ts"], 2) + " ± " + fixed(result["stddev_ts"], 2)};
-  if (!shows_micro_batch) cells.erase(cells.begin() + kMicroBatchColumn);
-  return cells;
+  return varied.shown<std::string>(
+      {result["model_type"].get<std::string>(), format_bytes(result["model_size"]),
+       parameters < 1e9 ? fixed(parameters / 1e6, 2) + " M" : fixed(parameters / 1e9, 2) + " B",
+       result["backends"].get<std::string>(), result["n_gpu_layers"].dump(), result["n_cpu_moe"].dump(),
+       result["n_threads"].dump(), result["n_ubatch"].dump(), test.name(),
+       fixed(result["avg_ts"], 2) + " ± " + fixed(result["stddev_ts"], 2)});
 }
 
 struct TestFlags {
@@ -162,6 +178,7 @@ void commands::bench(Flags& flags) {
   add_cache_flags(flags, options);
   accept_tuning_flags(flags);
   ModelFlags model_flags(flags);
+  DeviceFlags device_flags(flags);
   TestFlags test_flags(flags);
   flags.add("-t,--threads", "N", &thread_counts, "threads (default: the physical cores that the process may use)");
   flags.add("-ub,--ubatch-size", "N", &micro_batches, micro_batch_help(0));
@@ -170,23 +187,26 @@ void commands::bench(Flags& flags) {
   if (repetitions < 1) fail("-r must be at least 1, not ", repetitions);
   const std::vector<Test> tests = test_flags.tests();
   options.context = static_cast<int>(std::ranges::max(tests, {}, &Test::context).context());
+  std::vector<SessionOptions> placements = device_flags.choices(options);
   const std::string path = model_flags.path();
   const Model model(path);
-  const bool shows_micro_batch = micro_batches.size() > 1;
-  MarkdownTable table = make_table(shows_micro_batch);
+  const Varied varied{placements.size() > 1, micro_batches.size() > 1};
+  MarkdownTable table = make_table(varied);
   Json results = Json::array();
-  for (const int micro_batch : micro_batches) {
-    for (const int threads : thread_counts) {
-      options.micro_batch = micro_batch;
-      options.threads = threads_or_default(threads);
-      Session session = start_session(model, options);
-      for (const Test& test : tests) {
-        Profiler profiler(session, profiles);
-        results.push_back(result_of(session, path, std::min(micro_batch, options.batch_limit), test,
-                                    time_test(session, test, repetitions, profiler)));
-        profiler.add_to(results.back());
-        if (format == "md") table.add(cells_of(test, results.back(), shows_micro_batch));
-        if (format == "jsonl") write_json(results.back());
+  for (SessionOptions& each : placements) {
+    for (const int micro_batch : micro_batches) {
+      for (const int threads : thread_counts) {
+        each.micro_batch = micro_batch;
+        each.threads = threads_or_default(threads);
+        Session session = start_session(model, each);
+        for (const Test& test : tests) {
+          Profiler profiler(session, profiles);
+          results.push_back(result_of(session, path, std::min(micro_batch, options.batch_limit), test,
+                                      time_test(session, test, repetitions, profiler)));
+          profiler.add_to(results.back());
+          if (format == "md") table.add(cells_of(test, results.back(), varied));
+          if (format == "jsonl") write_json(results.back());
+        }
       }
     }
   }

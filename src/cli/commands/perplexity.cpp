@@ -46,6 +46,7 @@ void commands::perplexity(Flags& flags) {
 
   const InterruptGuard guard;
   options.session = session.options();
+  options.after_start = report_choices;
   options.after_chunk = [&](int done, int chunks, double so_far) {
     write_text(fmt::format("[{}]{:.4f},{}", done, so_far, done == chunks || guard.interrupted() ? "\n" : ""));
     guard.throw_if_interrupted();

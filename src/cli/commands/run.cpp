@@ -105,7 +105,7 @@ void converse(const Session& session, Chat& chat, const std::optional<std::strin
       "Ctrl-C stops a reply, \\ continues a line, /clear starts afresh, and /exit or Ctrl-D ends.";
   const ModelInfo& model = session.model().info();
   hint(fmt::format("{} {}, {} tokens of context, {} threads, {}", model.name, model.weight_type,
-                   session.options().context, session.options().threads, session.tier()));
+                   session.options().context, session.options().threads, backend_name(session)));
   hint(kHelp);
   if (first_message) take_turn(session, chat, *first_message);
   LineEditor editor;

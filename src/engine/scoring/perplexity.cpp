@@ -55,6 +55,7 @@ std::vector<double> score(const Model& model, const Chunks& chunks, const Scorin
   SessionOptions session_options = options.session;
   session_options.context = chunks.length;
   Session session(model, session_options);
+  if (options.after_start) options.after_start(session);
   ThreadPool pool(session.options().threads);
   std::vector<double> losses;
   double total_loss = 0;

@@ -2,26 +2,14 @@
 
 #include <fstream>
 
+#include "base/environment.h"
 #include "base/error.h"
 #include "files/hub/choice.h"
 
 namespace quern {
-namespace {
-
-std::string variable(const char* name, const std::string& fallback = "") {
-  const char* value = std::getenv(name);
-  return value != nullptr && *value != '\0' ? value : fallback;
-}
-
-std::filesystem::path path_variable(const char* name, const std::filesystem::path& fallback) {
-  const std::string path = variable(name, fallback);
-  return path.starts_with("~/") ? variable("HOME", "~") + path.substr(1) : path;
-}
-
-}  // namespace
 
 HubSettings HubSettings::from_environment() {
-  const auto home = path_variable("HF_HOME", path_variable("XDG_CACHE_HOME", "~/.cache") / "huggingface");
+  const auto home = path_variable("HF_HOME", cache_home() / "huggingface");
   HubSettings settings{
       .endpoint = variable("HF_ENDPOINT", "https://huggingface.co"),
       .cache = path_variable("HF_HUB_CACHE", path_variable("HUGGINGFACE_HUB_CACHE", home / "hub")),

@@ -10,7 +10,7 @@ Program gemma2(const ModelFile& file) {
   attention.norms = gemma::kAttentionNorms;
   attention.soft_cap = file.real("attn_logit_softcapping", 50);
   gemma::correct_scale_of_27b(model, 46, attention);
-  for (Layer layer{model, 0}; layer.index < model.layers; ++layer.index) {
+  for (Layer layer{model, 0}; layer.index < model.layers; layer.advance()) {
     attention.window = slides(layer, 2) ? file.size("attention.sliding_window", 4096) : 0;
     add_attention(layer, attention);
     add_feed_forward(layer, gemma::kFeedForward);

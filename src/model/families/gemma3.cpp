@@ -14,7 +14,7 @@ Program gemma3(const ModelFile& file) {
     attention->normalizes_heads = true;
     gemma::correct_scale_of_27b(model, 62, *attention);
   }
-  for (Layer layer{model, 0}; layer.index < model.layers; ++layer.index) {
+  for (Layer layer{model, 0}; layer.index < model.layers; layer.advance()) {
     add_attention(layer, windowed.window > 0 && slides(layer, 6) ? windowed : full);
     add_feed_forward(layer, gemma::kFeedForward);
   }

@@ -81,7 +81,7 @@ Program gemma4(const ModelFile& file) {
   std::optional<LayerInputs> inputs;
   if (const int width = file.count("embedding_length_per_layer_input", 0)) inputs.emplace(model, width);
 
-  for (Layer layer{model, 0}; layer.index < model.layers; ++layer.index) {
+  for (Layer layer{model, 0}; layer.index < model.layers; layer.advance()) {
     Kind& kind = slides(layer, 6) ? windowed : full;
     if (layer.index < caching_layers) {
       kind.latest_cache = add_attention(layer, kind.attention);

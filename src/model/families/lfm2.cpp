@@ -33,7 +33,7 @@ Program lfm2(const ModelFile& file) {
   AttentionBlock attention = read_attention(model, Rotation::Pairing::kHalves);
   attention.normalizes_heads = true;
   attention.window = file.count("attention.sliding_window", 0);
-  for (Layer layer{model, 0}; layer.index < model.layers; ++layer.index) {
+  for (Layer layer{model, 0}; layer.index < model.layers; layer.advance()) {
     if (file.count_in(layer.index, "attention.head_count_kv") == 0) {
       add_short_convolution(layer);
     } else {

@@ -8,7 +8,7 @@ namespace quern::families {
 Program qwen2(const ModelFile& file) {
   Decoder model(file);
   const AttentionBlock attention = read_attention(model, Rotation::Pairing::kHalves);
-  for (Layer layer{model, 0}; layer.index < model.layers; ++layer.index) {
+  for (Layer layer{model, 0}; layer.index < model.layers; layer.advance()) {
     add_attention(layer, attention);
     add_feed_forward(layer);
   }

@@ -9,7 +9,7 @@ Program qwen3(const ModelFile& file) {
   Decoder model(file);
   AttentionBlock attention = read_attention(model, Rotation::Pairing::kHalves);
   attention.normalizes_heads = true;
-  for (Layer layer{model, 0}; layer.index < model.layers; ++layer.index) {
+  for (Layer layer{model, 0}; layer.index < model.layers; layer.advance()) {
     add_attention(layer, attention);
     add_feed_forward(layer);
   }

@@ -49,7 +49,7 @@ Program qwen35(const ModelFile& file) {
   Decoder model(file);
   AttentionBlock attention = read_attention(model, Rotation::Pairing::kHalves);
   attention.normalizes_heads = attention.gates_output = true;
-  for (Layer layer{model, 0}; layer.index < model.layers; ++layer.index) {
+  for (Layer layer{model, 0}; layer.index < model.layers; layer.advance()) {
     if ((layer.index + 1) % file.size("full_attention_interval", 4) == 0) {
       add_attention(layer, attention);
     } else {

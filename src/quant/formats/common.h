@@ -1,6 +1,8 @@
 #pragma once
 
-// What every block format's header builds on. The decoding functions keep to the C that GPU languages share.
+// What every block format's header builds on. GPU kernels are given these headers' plain `inline` functions and
+// GroupScales, which therefore keep to the C that GPU languages share. They call format NAME's as name_codes(),
+// name_scales() and name_point().
 //
 // A block format gives each weight an unsigned code, and each group of 16 or 32 weights its GroupScales:
 //
@@ -48,13 +50,22 @@ inline GroupScales scale_and_sub_scale(const uint8_t* scale, int sub_scale) {
   return scales;
 }
 
-/// For a block of one group that starts with its scale.
-inline GroupScales leading_scales(const uint8_t* block, int /*group*/) { return scale_and_sub_scale(block, 1); }
-
-/// For a block of one group that starts with its scale and offset.
-inline GroupScales leading_offset_scales(const uint8_t* block, int /*group*/) {
-  const GroupScales scales = {load_u16(block), load_u16(block + 2), 1, 1};
+/// For a block that starts with its scale, or with its scale and offset. Its only group is group 0.
+inline GroupScales leading_scales(const uint8_t* block, int group, int has_offset) {
+  (void)group;
+  const GroupScales scales = {load_u16(block), (uint16_t)(has_offset ? load_u16(block + 2) : 0), 1, has_offset};
   return scales;
+}
+
+/// The codes of four weights of a grid's point, from its weight `first` on, with each sign as the fourth bit.
+inline uint32_t point_codes(uint32_t point, int first, uint32_t signs) {
+  return (point >> first & 0x0f0f0f0fU) | signs << 3;
+}
+
+/// Four codes below 128, each less `zero` as a signed byte. The top bits keep a borrow from crossing into the next
+/// byte, so this is three plain operations, where a vector subtraction is done byte by byte on some GPUs.
+inline uint32_t codes_less_zero(uint32_t codes, int zero) {
+  return ((codes | 0x80808080U) - 0x01010101U * zero) ^ 0x80808080U;
 }
 
 /// The ranges of a block format's numbers. Back ends choose their layouts and kernels from this alone.

@@ -1,7 +1,8 @@
 #pragma once
 
 // What the IQ1 to IQ3 formats share. A block gives each run of 4 or 8 weights the index of a point in a grid, which
-// holds their codes. Where there are signs, each is the fourth bit of its weight's code. Sub-scales are odd numbers.
+// holds their codes. Where there are signs, Format::codes gives them, and each is the fourth bit of its weight's code.
+// Sub-scales are odd numbers.
 
 #include <array>
 

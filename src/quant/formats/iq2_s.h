@@ -12,7 +12,7 @@ inline constexpr auto kIq2SGrid = spread_points(kIq2SPoints, 2);
 inline int iq2_s_point(const uint8_t* block, int run) {
   return block[2 + run] | (block[66 + (run >> 2)] >> 2 * (run & 3) & 3) << 8;
 }
-inline uint32_t iq2_s_signs(const uint8_t* block, int quad) { return spread_nibble(nibble(block + 34, quad)); }
+inline uint32_t iq2_s_codes(const uint8_t* block, int quad) { return spread_nibble(nibble(block + 34, quad)); }
 inline GroupScales iq2_s_scales(const uint8_t* block, int group) {
   return scale_and_sub_scale(block, 2 * nibble(block + 74, group) + 1);
 }
@@ -29,7 +29,7 @@ inline constexpr Format kIQ2_S{
                            .group_weights = 16,
                            .unit = 0.125F,
                            .sub_scale_bits = 4}),
-    .codes = iq2_s_signs,
+    .codes = iq2_s_codes,
     .scales = iq2_s_scales,
     .point = iq2_s_point,
 };

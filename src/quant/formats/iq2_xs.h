@@ -9,7 +9,7 @@ namespace quern {
 inline constexpr auto kIq2XsGrid = spread_points(kIq2XsPoints, 2);
 
 inline int iq2_xs_point(const uint8_t* block, int run) { return load_u16(block + 2 + 2 * run) & 511; }
-inline uint32_t iq2_xs_signs(const uint8_t* block, int quad) {
+inline uint32_t iq2_xs_codes(const uint8_t* block, int quad) {
   return even_signs(block[3 + (quad & ~1)] >> 1, quad & 1);
 }
 inline GroupScales iq2_xs_scales(const uint8_t* block, int group) {
@@ -28,7 +28,7 @@ inline constexpr Format kIQ2_XS{
                            .group_weights = 16,
                            .unit = 0.125F,
                            .sub_scale_bits = 4}),
-    .codes = iq2_xs_signs,
+    .codes = iq2_xs_codes,
     .scales = iq2_xs_scales,
     .point = iq2_xs_point,
 };

@@ -10,7 +10,7 @@ inline constexpr int8_t kIq2Levels[16] = {8, 25, 43, 0, 0, 0, 0, 0, -8, -25, -43
 inline constexpr auto kIq2XxsGrid = spread_points(kIq2XxsPoints, 2);
 
 inline int iq2_xxs_point(const uint8_t* block, int run) { return block[2 + 8 * (run >> 2) + (run & 3)]; }
-inline uint32_t iq2_xxs_signs(const uint8_t* block, int quad) {
+inline uint32_t iq2_xxs_codes(const uint8_t* block, int quad) {
   return signs_below_sub_scale(block + 6 + (quad & ~7), quad);
 }
 inline GroupScales iq2_xxs_scales(const uint8_t* block, int group) {
@@ -28,7 +28,7 @@ inline constexpr Format kIQ2_XXS{
                            .run_weights = 8,
                            .unit = 0.125F,
                            .sub_scale_bits = 4}),
-    .codes = iq2_xxs_signs,
+    .codes = iq2_xxs_codes,
     .scales = iq2_xxs_scales,
     .point = iq2_xxs_point,
 };

@@ -12,7 +12,7 @@ inline constexpr auto kIq3SGrid = spread_points(kIq3SPoints, 3);
 inline int iq3_s_point(const uint8_t* block, int run) {
   return block[2 + run] | (block[66 + (run >> 3)] >> (run & 7) & 1) << 8;
 }
-inline uint32_t iq3_s_signs(const uint8_t* block, int quad) { return spread_nibble(nibble(block + 74, quad)); }
+inline uint32_t iq3_s_codes(const uint8_t* block, int quad) { return spread_nibble(nibble(block + 74, quad)); }
 inline GroupScales iq3_s_scales(const uint8_t* block, int group) {
   return scale_and_sub_scale(block, 2 * nibble(block + 106, group) + 1);
 }
@@ -24,7 +24,7 @@ inline constexpr Format kIQ3_S{
     .block_bytes = 110,
     .coding =
         grid_coding({.code_bits = 1, .levels = kIq3SLevels, .grid = kIq3SGrid, .run_weights = 4, .sub_scale_bits = 4}),
-    .codes = iq3_s_signs,
+    .codes = iq3_s_codes,
     .scales = iq3_s_scales,
     .point = iq3_s_point,
 };

@@ -10,7 +10,7 @@ inline constexpr int8_t kIq3XxsLevels[16] = {4, 12, 20, 28, 36, 44, 52, 62, -4, 
 inline constexpr auto kIq3XxsGrid = spread_points(kIq3XxsPoints, 3);
 
 inline int iq3_xxs_point(const uint8_t* block, int run) { return block[2 + run]; }
-inline uint32_t iq3_xxs_signs(const uint8_t* block, int quad) {
+inline uint32_t iq3_xxs_codes(const uint8_t* block, int quad) {
   return signs_below_sub_scale(block + 66 + 4 * (quad >> 3), quad);
 }
 inline GroupScales iq3_xxs_scales(const uint8_t* block, int group) {
@@ -28,7 +28,7 @@ inline constexpr Format kIQ3_XXS{
                            .run_weights = 4,
                            .unit = 0.25F,
                            .sub_scale_bits = 4}),
-    .codes = iq3_xxs_signs,
+    .codes = iq3_xxs_codes,
     .scales = iq3_xxs_scales,
     .point = iq3_xxs_point,
 };

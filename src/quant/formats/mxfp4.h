@@ -11,7 +11,8 @@ inline constexpr int8_t kMxfp4Levels[16] = {0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, 
 
 inline uint32_t mxfp4_codes(const uint8_t* block, int quad) { return split_nibbles(block + 1, quad); }
 
-inline GroupScales mxfp4_scales(const uint8_t* block, int /*group*/) {
+inline GroupScales mxfp4_scales(const uint8_t* block, int group) {
+  (void)group;
   const GroupScales scales = {block[0], 0, 1, 0};
   return scales;
 }

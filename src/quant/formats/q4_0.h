@@ -7,6 +7,7 @@
 namespace quern {
 
 inline uint32_t q4_0_codes(const uint8_t* block, int quad) { return split_nibbles(block + 2, quad); }
+inline GroupScales q4_0_scales(const uint8_t* block, int group) { return leading_scales(block, group, 0); }
 
 inline constexpr Format kQ4_0{
     .name = "Q4_0",
@@ -15,7 +16,7 @@ inline constexpr Format kQ4_0{
     .block_bytes = 18,
     .coding = {.code_bits = 4, .zero = 8},
     .codes = q4_0_codes,
-    .scales = leading_scales,
+    .scales = q4_0_scales,
 };
 
 }  // namespace quern

@@ -7,6 +7,7 @@
 namespace quern {
 
 inline uint32_t q4_1_codes(const uint8_t* block, int quad) { return split_nibbles(block + 4, quad); }
+inline GroupScales q4_1_scales(const uint8_t* block, int group) { return leading_scales(block, group, 1); }
 
 inline constexpr Format kQ4_1{
     .name = "Q4_1",
@@ -15,7 +16,7 @@ inline constexpr Format kQ4_1{
     .block_bytes = 20,
     .coding = {.code_bits = 4, .has_offset = true},
     .codes = q4_1_codes,
-    .scales = leading_offset_scales,
+    .scales = q4_1_scales,
 };
 
 }  // namespace quern

@@ -9,6 +9,7 @@ namespace quern {
 inline uint32_t q5_0_codes(const uint8_t* block, int quad) {
   return split_nibbles(block + 6, quad) | spread_nibble(nibble(block + 2, quad)) << 4;
 }
+inline GroupScales q5_0_scales(const uint8_t* block, int group) { return leading_scales(block, group, 0); }
 
 inline constexpr Format kQ5_0{
     .name = "Q5_0",
@@ -17,7 +18,7 @@ inline constexpr Format kQ5_0{
     .block_bytes = 22,
     .coding = {.code_bits = 5, .zero = 16},
     .codes = q5_0_codes,
-    .scales = leading_scales,
+    .scales = q5_0_scales,
 };
 
 }  // namespace quern

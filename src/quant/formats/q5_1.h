@@ -9,6 +9,7 @@ namespace quern {
 inline uint32_t q5_1_codes(const uint8_t* block, int quad) {
   return split_nibbles(block + 8, quad) | spread_nibble(nibble(block + 4, quad)) << 4;
 }
+inline GroupScales q5_1_scales(const uint8_t* block, int group) { return leading_scales(block, group, 1); }
 
 inline constexpr Format kQ5_1{
     .name = "Q5_1",
@@ -17,7 +18,7 @@ inline constexpr Format kQ5_1{
     .block_bytes = 24,
     .coding = {.code_bits = 5, .has_offset = true},
     .codes = q5_1_codes,
-    .scales = leading_offset_scales,
+    .scales = q5_1_scales,
 };
 
 }  // namespace quern

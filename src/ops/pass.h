@@ -4,10 +4,10 @@
 
 #include "ops/backend.h"
 
-namespace quern::cpu {
+namespace quern {
 
-/// Up to this many rows of a sequence are generated or verified tokens, and get the same bits as they would one by one.
-/// More are a prompt, and may take kernels that round differently.
+/// Up to this many rows of a sequence are generated or verified tokens, and on the CPU get the same bits as they would
+/// one by one. More are a prompt, and may take kernels that round differently.
 constexpr int kMaxExactRows = 8;
 
 /// The rows that a step works on.
@@ -41,4 +41,4 @@ struct Pass {
   }
 };
 
-}  // namespace quern::cpu
+}  // namespace quern

@@ -1,0 +1,68 @@
+# The GPU back end, and a plug-in for each API whose toolchain is there. Kernels are compiled when they are first used,
+# so the build only embeds their text.
+
+set(gpu_folder ${PROJECT_SOURCE_DIR}/src/backend/gpu)
+set(QUERN_PLUGINS ${PROJECT_BINARY_DIR}/plugins)
+file(MAKE_DIRECTORY ${QUERN_PLUGINS})
+
+file(GLOB kernel_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src ${gpu_folder}/*/*.h src/quant/formats/*.h)
+list(TRANSFORM kernel_headers PREPEND ${PROJECT_SOURCE_DIR}/src/ OUTPUT_VARIABLE kernel_paths)
+add_custom_command(OUTPUT embedded_headers.cpp DEPENDS ${kernel_paths} cmake/embed_headers.cmake VERBATIM
+                   COMMAND ${CMAKE_COMMAND} -DOUTPUT=embedded_headers.cpp -DFOLDER=${PROJECT_SOURCE_DIR}/src
+                           "-DHEADERS=${kernel_headers}" -P ${PROJECT_SOURCE_DIR}/cmake/embed_headers.cmake)
+
+# What both the back end and the plug-ins use.
+set(device_sources ${gpu_folder}/device.cpp ${gpu_folder}/kernel_cache.cpp)
+add_library(quern_device STATIC ${device_sources})
+target_link_libraries(quern_device PUBLIC quern_base)
+set_target_properties(quern_base quern_device PROPERTIES POSITION_INDEPENDENT_CODE ON)
+
+file(GLOB gpu_sources CONFIGURE_DEPENDS ${gpu_folder}/*.cpp)
+list(REMOVE_ITEM gpu_sources ${device_sources})
+add_library(quern_gpu STATIC ${gpu_sources} embedded_headers.cpp)
+target_link_libraries(quern_gpu PUBLIC quern_device quern_ops ${CMAKE_DL_LIBS})
+
+add_custom_target(opencl_plugin)
+add_custom_target(plugins DEPENDS opencl_plugin)
+
+# Further arguments are what the plug-in links.
+function(quern_plugin api)
+  add_library(quern-${api} MODULE ${gpu_folder}/${api}/plugin.cpp)
+  target_link_libraries(quern-${api} PRIVATE quern_device ${ARGN})
+  set_target_properties(quern-${api} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${QUERN_PLUGINS} CXX_VISIBILITY_PRESET hidden)
+  add_dependencies(plugins quern-${api})
+endfunction()
+
+find_package(OpenCL QUIET)
+find_file(OPENCL_BINDINGS CL/opencl.hpp HINTS ${OpenCL_INCLUDE_DIRS})
+if(OpenCL_FOUND AND OPENCL_BINDINGS)
+  quern_plugin(opencl OpenCL::OpenCL)
+  add_dependencies(opencl_plugin quern-opencl)
+endif()
+
+find_package(CUDAToolkit 12 QUIET)
+if(TARGET CUDA::nvrtc AND TARGET CUDA::cuda_driver)
+  quern_plugin(cuda CUDA::nvrtc CUDA::cuda_driver)
+  # The toolkit's libcuda is a stub to link against, which must not be found at run time.
+  set_target_properties(quern-cuda PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH ${CUDAToolkit_LIBRARY_DIR})
+endif()
+
+find_program(ICPX icpx HINTS ENV SYCL_ROOT /opt/intel/oneapi/compiler/latest PATH_SUFFIXES bin)
+if(ICPX)
+  cmake_path(GET ICPX PARENT_PATH sycl_programs)
+  cmake_path(SET sycl_libraries NORMALIZE ${sycl_programs}/../lib)
+  set(sycl_plugin ${QUERN_PLUGINS}/libquern-sycl.so)
+  add_custom_command(OUTPUT ${sycl_plugin} DEPENDS ${gpu_folder}/sycl/plugin.cpp quern_device DEPFILE sycl.d VERBATIM
+                     COMMAND ${ICPX} -fsycl -std=c++20 -O2 -Wall -Wextra -Wno-missing-designated-field-initializers
+                             -fPIC -fvisibility=hidden -shared -static-intel -I${PROJECT_SOURCE_DIR}/src
+                             -MD -MF sycl.d -MT ${sycl_plugin} ${gpu_folder}/sycl/plugin.cpp
+                             $<TARGET_FILE:quern_device> $<TARGET_FILE:quern_base>
+                             -Wl,-rpath,${sycl_libraries} -o ${sycl_plugin})
+  # A toolchain that brings its own C++ library needs it to be the one that the program has loaded.
+  if(EXISTS ${sycl_libraries}/libstdc++.so.6)
+    file(CREATE_LINK ${sycl_libraries}/libstdc++.so.6 ${QUERN_PLUGINS}/libstdc++.so.6 SYMBOLIC)
+    set(CMAKE_BUILD_RPATH ${QUERN_PLUGINS})
+  endif()
+  add_custom_target(quern-sycl ALL DEPENDS ${sycl_plugin})
+  add_dependencies(plugins quern-sycl)
+endif()

@@ -1,0 +1,103 @@
+#include "engine/hardware.h"
+
+#include "backend/cpu/cpu_backend.h"
+#include "backend/gpu/gpu_backend.h"
+#include "backend/gpu/plugins.h"
+#include "backend/gpu/probes.h"
+#include "backend/split/split_backend.h"
+#include "engine/fitting.h"
+#include "engine/model_parts.h"
+
+namespace quern {
+namespace {
+
+bool shares_memory(const gpu::DeviceInfo& device) { return device.kind != gpu::DeviceInfo::Kind::kDiscrete; }
+
+int64_t mebibytes(int64_t bytes) { return ceil_div(bytes, 1 << 20); }
+
+int expert_layers_on_host(const Program& program, split::Cut cut) {
+  int count = 0;
+  for (int op = 0; op < std::ssize(program.ops); ++op) {
+    const int layer = program.layer_of(op);
+    count += std::holds_alternative<Experts>(program.ops[op]) && layer >= cut.layers && layer < cut.expert_layers;
+  }
+  return count;
+}
+
+}  // namespace
+
+Hardware::Hardware(const Model& model, const SessionOptions& wanted)
+    : plan(model, wanted), cpu(cpu::chosen_tier(), plan.options.threads, plan.nodes) {
+  const Program& program = model.parts().program;
+  placement.layers = static_cast<int>(program.layer_ends.size()) + 1;
+  if (const auto found = gpu::choose_device(wanted.gpu_layers == 0 && wanted.device == "auto" ? "cpu" : wanted.device);
+      found && wanted.gpu_layers != 0) {
+    placement.notes = gpu_.emplace(found->open(found->info)).try_features();
+    divide(model, wanted);
+  }
+  if (!gpu_) {
+    backend_ = cpu::make_backend(program, plan.capacity, cpu);
+  } else if (!division_->uses(split::kHost)) {
+    division_.reset();
+    backend_ = gpu::make_backend(program, plan.capacity, *gpu_, cpu.pool);
+  } else {
+    auto device = gpu::make_backend(division_->programs[split::kDevice], plan.capacity, *gpu_, cpu.pool);
+    Capacity rest = plan.capacity;
+    if (shares_memory(gpu_->info())) rest.memory -= placement.device_bytes;
+    backend_ = split::make_backend(*division_, cpu::make_backend(division_->programs[split::kHost], rest, cpu),
+                                   std::move(device));
+  }
+}
+
+/// Some is left for the driver, and for the display and other programs.
+int64_t Hardware::device_room() const {
+  if (plan.options.device_mebibytes > 0) return int64_t{plan.options.device_mebibytes} << 20;
+  const int64_t room = gpu_->device().free_memory() - std::min<int64_t>(1 << 30, gpu_->info().memory / 8);
+  return std::max<int64_t>(0, shares_memory(gpu_->info()) ? std::min(room, plan.capacity.memory) : room);
+}
+
+void Hardware::divide(const Model& model, const SessionOptions& wanted) {
+  const Program& program = model.parts().program;
+  const gpu::DeviceInfo device = gpu_->info();
+  const int64_t room = device_room();
+  const auto need = [&](int context, split::Cut cut) {
+    return gpu::memory_need(split::Division(program, cut).programs[split::kDevice],
+                            plan.with_context(model, context).capacity, *gpu_, cpu.pool);
+  };
+  const Fit fit = fit_to_device(wanted, plan.options.context, placement.layers - 1, [&](int context, split::Cut cut) {
+    const auto [bytes, largest] = need(context, cut);
+    return bytes <= room && largest <= device.limits.largest_allocation;
+  });
+  const int64_t bytes = need(fit.context, fit.cut).bytes;
+  if (!fit.fits && wanted.device == "auto" && wanted.gpu_layers < 0) {
+    placement.notes.push_back(concat("no layer fits on ", device.title(), ", so the model runs on the CPU"));
+    return gpu_.reset();
+  }
+  if (bytes > room)
+    gpu_->device().fail_for_memory(concat("it would take ", mebibytes(bytes), " MiB, and has room for ", room >> 20));
+
+  placement.device = device.name();
+  placement.model = device.model;
+  placement.device_layers = placement.layers - fit.cut.layers;
+  placement.cpu_expert_layers = expert_layers_on_host(program, fit.cut);
+  placement.device_bytes = bytes;
+  if (fit.context < plan.options.context)
+    placement.notes.push_back(
+        concat("the context is ", fit.context, " tokens, to fit on ", device.title(), "; -c sets another"));
+  if (fit.cut.layers > 0 || placement.cpu_expert_layers > 0) {
+    const std::string experts =
+        placement.cpu_expert_layers == 0 ? "" : concat(", less the experts of ", placement.cpu_expert_layers);
+    placement.notes.push_back(concat(device.title(), " holds ", placement.device_layers, " of ", placement.layers,
+                                     " layers", experts, ", and the rest runs on the CPU"));
+  }
+  plan = plan.with_context(model, fit.context);
+  division_.emplace(program, fit.cut);
+}
+
+MachineLimits Hardware::measure_limits() {
+  if (gpu_) return {gpu::bytes_per_second(*gpu_), gpu::operations_per_second(*gpu_)};
+  if (!cpu_probe_) cpu_probe_.emplace(cpu);
+  return {cpu_probe_->bytes_per_second(), cpu_probe_->operations_per_second()};
+}
+
+}  // namespace quern
