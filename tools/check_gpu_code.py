@@ -55,11 +55,9 @@ def cuda_faults(root: Path, source: Path) -> list[str]:
     ptx = source.with_name(source.name + ".ptx")
     ptx.write_text(nvrtc_ptx(min(root.glob("lib*/**/libnvrtc.so")), source), "utf-8")
     faults = code_faults(source, ptx.read_text("utf-8"), r"\b(?:div|rem)\.[su]\d+.*", "mma.sync")
-    # The formats differ little in what they ask of an architecture, so the sample takes all and the rest take one.
-    for architecture in ARCHITECTURES if SAMPLE.search(source.name) else (90,):
+    for architecture in ARCHITECTURES:
         report = run(root / "bin/ptxas", "-v", f"-arch=sm_{architecture}", ptx, "-o", os.devnull)
-        if "0 bytes stack frame, 0 bytes spill stores" not in re.findall(r"\d+ bytes stack frame, \d+ bytes spill stores", report):
-            faults.append(f"on sm_{architecture} it has {re.findall(r'[0-9]+ bytes stack.*', report)[0]}")
+        faults += [f"on sm_{architecture} it has {found}" for found in re.findall(r"\b[1-9]\d* bytes stack.*", report)]
     return faults
 
 

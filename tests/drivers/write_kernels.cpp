@@ -25,7 +25,10 @@ class Writer {
     const Tensor& matrix = random_.matrix(format, input.width, output.width);
     program.ops = {Embed{&matrix, input},
                    Matmul{input, RmsNorm{random_.values(input.width), 1}, {{{&matrix}, output}}}};
-    if (&format == &kQ4_K) program.ops.emplace_back(GatedMatmul{input, {}, {&matrix}, {&matrix}, output});
+    if (&format == &kQ4_K || &format == &kQ6_K) {
+      program.ops.emplace_back(GatedMatmul{input, {}, {&matrix}, {&matrix}, output});
+      program.ops.emplace_back(Matmul{input, {}, {{{&matrix, random_.values(output.width)}, output, true}}});
+    }
     write(program, std::string(format.name));
   }
 

@@ -68,12 +68,15 @@ void Products::prepare(Form form, int rows, Launches& launches) const {
 }
 
 KernelSpec Products::direct_kernel(const MatrixStack& weights, int rows) const {
-  // A GPU wants every unit's loads in flight at once.
-  const int items =
-      workspace_.processor.info().kind == DeviceInfo::Kind::kCpu ? 0 : kStripRows * (weights.units + weights.units / 3);
+  // A GPU wants every unit's loads in flight at once, but a large group has fewer registers for each item.
+  const bool is_cpu = workspace_.processor.info().kind == DeviceInfo::Kind::kCpu;
+  const int most = is_cpu ? kLeastGroup : rows > 1 || UnitShape(*weights.format).words > 48 ? 128 : 256;
+  const int group =
+      workspace_.processor.group(std::clamp(kStripRows * (weights.units + weights.units / 3), kLeastGroup, most));
   const bool has_zero = weights.format->coding.zero % 128 != 0;
-  KernelSpec spec{"multiply_rows", workspace_.processor.group(std::clamp(items, kLeastGroup, 256)), weights.format};
-  return spec.define("ROWS", rows).define("FOLDS_ZERO", has_zero && rows <= 2).define("NEEDS_ALL_REGISTERS", rows > 1);
+  return KernelSpec{"multiply_rows", group, weights.format}
+      .define("ROWS", rows)
+      .define("FOLDS_ZERO", has_zero && rows <= 2);
 }
 
 void Products::launch(int rows, const Routing& routing, Launches& launches) const {
@@ -86,11 +89,13 @@ void Products::launch(int rows, const Routing& routing, Launches& launches) cons
 
     const int set = routing.routes != nullptr ? 1 : std::min<int>(kMostSetRows, std::bit_ceil<unsigned>(routing.count));
     KernelSpec spec = routing.is_tiled ? tile.kernel("multiply_tiles", weights->format) : direct_kernel(*weights, set);
-    spec.define("HAS_BIAS", bias->bytes > 0).define("CAPS", finish.soft_cap != 0).define("GATES", finish.gate.has_value());
-    spec.define("ACTIVATION", static_cast<int>(finish.gate.value_or(Activation::kIdentity)));
-    std::vector<Argument> arguments{
-        routing.routes, routing.reads_choices, routing.count,      prepared_, pieces(form),
-        bias,           finish.soft_cap,       finish.accumulates, output,    weights->rows};
+    spec.define("HAS_BIAS", bias->bytes > 0)
+        .define("CAPS", finish.soft_cap != 0)
+        .define("GATES", finish.gate.has_value());
+    spec.define("ACCUMULATES", finish.accumulates)
+        .define("ACTIVATION", static_cast<int>(finish.gate.value_or(Activation::kIdentity)));
+    std::vector<Argument> arguments{routing.routes, routing.reads_choices, routing.count, prepared_,    pieces(form),
+                                    bias,           finish.soft_cap,       output,        weights->rows};
     if (routing.is_tiled) {
       arguments.emplace_back(scales_);
       launches.add(spec, {groups_for(routing.count, tile.rows), groups_for(weights->rows, tile.columns), 1}, *weights,

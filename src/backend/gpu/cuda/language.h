@@ -8,10 +8,7 @@ typedef long long int64_t;
 typedef unsigned long long uint64_t;
 
 // Two groups should fit on a multiprocessor, so that one computes while the other loads.
-#ifndef NEEDS_ALL_REGISTERS
-#define NEEDS_ALL_REGISTERS 0
-#endif
-#define KERNEL extern "C" __global__ __launch_bounds__(GROUP, NEEDS_ALL_REGISTERS ? 1 : 2)
+#define KERNEL extern "C" __global__ __launch_bounds__(GROUP, 2)
 #define FUNCTION static __device__ __forceinline__
 #define GLOBAL
 #define LOCAL

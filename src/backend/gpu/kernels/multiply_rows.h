@@ -62,8 +62,14 @@ KERNEL void multiply_rows(PRODUCT_PARAMETERS) {
   for (int index = own / kStripRows; index < (has_work ? units : 0); index += GROUP / kStripRows) {
     const Unit unit = load_unit(STRIP(strip), index, own % kStripRows);
     GLOBAL const uint4* input = inputs + index * (UNIT_CHUNKS * INPUT_CHUNK_PIECES);
-    UNROLLED_FOR (int place = 0; place < UNIT_CHUNKS; ++place) {
-      const Chunk chunk = decode_chunk(&unit, place);
+    // If this is unrolled for many rows, compilers load all of their inputs first, and run out of registers.
+#if ROWS > 2
+#pragma unroll 1
+#else
+#pragma unroll
+#endif
+    for (int place = 0; place < UNIT_CHUNKS; ++place) {
+      const Chunk chunk = pick_chunk(&unit, place);
       UNROLLED_FOR (int row = 0; row < ROWS; ++row)
         sums[row] = add_chunk(sums[row], &chunk, input + input_starts[row] + place * INPUT_CHUNK_PIECES);
     }

@@ -10,6 +10,7 @@
 KERNEL void multiply_tiles(PRODUCT_PARAMETERS, GLOBAL const float* input_scales) {
   LOCAL_ARRAY(TileValue, input_tile, TILE_VALUES(TILE_ROWS));
   LOCAL_ARRAY(TileValue, weight_tile, TILE_VALUES(TILE_COLUMNS));
+  LOCAL_ARRAY(int, input_starts, TILE_ROWS);
   const uint32_t own = item();
   const int first_route = group_x() * TILE_ROWS;
   const int first_column = group_y() * TILE_COLUMNS;
@@ -17,12 +18,9 @@ KERNEL void multiply_tiles(PRODUCT_PARAMETERS, GLOBAL const float* input_scales)
   const int strip = expert * MATRIX_STRIPS + group_y() * (TILE_COLUMNS / kStripRows);
   const uint32_t depth = expert >= 0 && HOLDS_STRIP(strip) ? units * UNIT_WEIGHTS : 0;
 
-  int input_starts[ITEM_OCTETS];
-  UNROLLED_FOR (int i = 0; i < ITEM_OCTETS; ++i) {
-    const int row = (own + i * GROUP) / ROW_OCTETS % TILE_ROWS;
-    input_starts[i] =
-        INPUT_ROW(route_at(routes, first_route + row, rows)) * input_pieces + own % ROW_OCTETS * OCTET_PIECES;
-  }
+  for (int row = own; row < TILE_ROWS; row += GROUP)
+    input_starts[row] = INPUT_ROW(route_at(routes, first_route + row, rows)) * input_pieces;
+  synchronize();
   TileSums sums;
   clear_tile(&sums);
 #pragma unroll 1
@@ -30,7 +28,8 @@ KERNEL void multiply_tiles(PRODUCT_PARAMETERS, GLOBAL const float* input_scales)
     UNROLLED_FOR (int i = 0; i < ITEM_OCTETS; ++i) {
       const uint32_t task = own + i * GROUP;
       if (task >= TILE_ROWS * ROW_OCTETS) continue;
-      const Octet octet = load_octet(inputs + input_starts[i] + first / 8 * OCTET_PIECES);
+      const Octet octet =
+          load_octet(inputs + (input_starts[task / ROW_OCTETS] + (first / 8 + task % ROW_OCTETS) * OCTET_PIECES));
       put_octet(input_tile, TILE_ROWS, task / ROW_OCTETS, task % ROW_OCTETS * 8, octet);
     }
     for (uint32_t task = own; task < TILE_COLUMNS * TILE_DEPTH / kChunk; task += GROUP) {

@@ -1,7 +1,7 @@
 #pragma once
 
-// What the two kernels for products share. A result gets its bias if HAS_BIAS, and then its cap if CAPS. If GATES, the output's
-// old value gates it by ACTIVATION.
+// What the two kernels for products share. A result gets its bias if HAS_BIAS, and then its cap if CAPS. The output's
+// old value is added to it if ACCUMULATES, and gates it by ACTIVATION if GATES.
 
 #include "backend/gpu/kernels/weights.h"
 
@@ -9,13 +9,13 @@
 /// expert's matrix, and the output has a row for each choice. So have the inputs, if `reads_choices`.
 #define PRODUCT_PARAMETERS                                                                                \
   WEIGHT_PARAMETERS, GLOBAL const Route *routes, int reads_choices, int rows, GLOBAL const uint4 *inputs, \
-      int input_pieces, GLOBAL const float *bias, float soft_cap, int accumulates, GLOBAL float *output, int width
+      int input_pieces, GLOBAL const float *bias, float soft_cap, GLOBAL float *output, int width
 
 #define MATRIX_STRIPS ((int)((uint32_t)(width + kStripRows - 1) / kStripRows))
 #define INPUT_ROW(route) (reads_choices ? (route).choice : (route).row)
 
-#define WRITE_RESULT(route, column, sum)                                                            \
-  write_result((sum) + (HAS_BIAS ? bias[(route).expert * width + (column)] : 0), soft_cap, accumulates, \
+#define WRITE_RESULT(route, column, sum)                                                   \
+  write_result((sum) + (HAS_BIAS ? bias[(route).expert * width + (column)] : 0), soft_cap, \
                output + (int64_t)(route).choice * width + (column))
 
 /// Past the last row, it is padding that reads row 0.
@@ -26,7 +26,7 @@ FUNCTION Route route_at(GLOBAL const Route* routes, int index, int rows) {
   return plain;
 }
 
-FUNCTION void write_result(float result, float soft_cap, int accumulates, GLOBAL float* target) {
+FUNCTION void write_result(float result, float soft_cap, GLOBAL float* target) {
   if (CAPS) result = capped(result, soft_cap);
-  *target = GATES ? activate(ACTIVATION, *target, result) : accumulates ? *target + result : result;
+  *target = GATES ? activate(ACTIVATION, *target, result) : ACCUMULATES ? *target + result : result;
 }

@@ -103,12 +103,23 @@ FUNCTION float chunk_weight(const Chunk* chunk, int index) {
 
 #endif
 
-/// Any chunk of a strip's row. Neighbouring items should want the same one, since each place in a unit is a branch.
+/// Goes through a unit's places, and runs its statement for the one that equals `index`. Given a plain test for
+/// equality, compilers would put the variable in place of the constant.
+#define FOR_PLACE_AT(place, index)                           \
+  UNROLLED_FOR (int place = 0; place < UNIT_CHUNKS; ++place) \
+    if (1U << (index) >> place & 1)
+
+/// Neighbouring items should want the same one, since each place is a branch.
+FUNCTION Chunk pick_chunk(const Unit* unit, int index) {
+  Chunk chunk;
+  FOR_PLACE_AT (place, index) chunk = decode_chunk(unit, place);
+  return chunk;
+}
+
+/// Likewise for any chunk of a strip's row, of whose unit only the words that it needs are loaded.
 FUNCTION Chunk load_chunk(GLOBAL const uint32_t* strip, uint32_t index, int row) {
   Chunk chunk;
-  UNROLLED_FOR (int place = 0; place < UNIT_CHUNKS; ++place) {
-    // Given a test for equality, compilers put the variable in place of the constant.
-    if ((1U << (index & (UNIT_CHUNKS - 1)) >> place & 1) == 0) continue;
+  FOR_PLACE_AT (place, index % UNIT_CHUNKS) {
     const Unit unit = load_unit(strip, index / UNIT_CHUNKS, row);
     chunk = decode_chunk(&unit, place);
   }
