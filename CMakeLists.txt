@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(Quern VERSION 0.1.0 LANGUAGES CXX)
 
 option(QUERN_TESTS "Build the tests" OFF)
+option(QUERN_GPU_ONLY "Build only the GPU back end and its checks, which need no library" OFF)
 option(QUERN_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -18,15 +19,6 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=
                     $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict> $<$<BOOL:${QUERN_WERROR}>:-Werror>)
 
 find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
-find_package(CLI11 REQUIRED)
-find_package(CURL REQUIRED)
-find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
-pkg_check_modules(EDIT REQUIRED IMPORTED_TARGET libedit)
-pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc>=2.5)
-pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)
-pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
 
 # Makes the library quern_NAME from every source under src/FOLDER. Further arguments are what it links.
 function(quern_folder name folder)
@@ -50,17 +42,32 @@ endfunction()
 
 quern_folder(base base Threads::Threads)
 quern_folder(quant quant quern_base)
-quern_folder(files files quern_quant CURL::libcurl nlohmann_json::nlohmann_json)
 quern_folder(ops ops quern_quant)
+quern_folder(reference backend/reference quern_ops)
+set_target_properties(quern_reference PROPERTIES EXCLUDE_FROM_ALL ON)
+include(cmake/gpu.cmake)
+include(cmake/gpu_checks.cmake)
+if(QUERN_GPU_ONLY)
+  return()
+endif()
+
+find_package(PkgConfig REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(CURL REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+pkg_check_modules(EDIT REQUIRED IMPORTED_TARGET libedit)
+pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc>=2.5)
+pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)
+pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
+
+quern_folder(files files quern_quant CURL::libcurl nlohmann_json::nlohmann_json)
 quern_folder(text text quern_files PkgConfig::PCRE2 PkgConfig::UTF8PROC)
 quern_folder(model model quern_ops quern_files)
 quern_folder(state state quern_ops)
-quern_folder(reference backend/reference quern_ops)
 quern_folder(cpu backend/cpu quern_ops)
 quern_folder(split backend/split quern_ops)
-include(cmake/gpu.cmake)
 quern_folder(engine engine quern_cpu quern_gpu quern_split quern_state quern_model quern_text PkgConfig::HWLOC)
-set_target_properties(quern_reference PROPERTIES EXCLUDE_FROM_ALL ON)
 
 quern_tier(portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
@@ -75,7 +82,6 @@ target_link_libraries(quern PRIVATE quern_engine CLI11::CLI11 fmt::fmt PkgConfig
 # Parsing flags takes no time, and optimizing the parser takes much.
 set_source_files_properties(src/cli/flags.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
-include(cmake/gpu_checks.cmake)
 if(QUERN_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,23 +1,32 @@
 # A thin front for CMake. Each target first installs the Debian packages that it lacks.
 
 MODEL ?= Qwen/Qwen3-0.6B Qwen/Qwen2.5-0.5B-Instruct HuggingFaceTB/SmolLM2-135M-Instruct
+DEVICE ?= auto
 JOBS ?= $(shell nproc)
 
 BUILD_PACKAGES := g++ cmake ninja-build pkg-config ca-certificates libcli11-dev libcurl4-openssl-dev libedit-dev \
-                  libfmt-dev libhwloc-dev libpcre2-dev libutf8proc-dev nlohmann-json3-dev
-TEST_PACKAGES := libgtest-dev libgmock-dev python3
-CHECK_PACKAGES := git clang-format clang-tidy python3-venv qemu-user
+                  libfmt-dev libhwloc-dev libpcre2-dev libutf8proc-dev nlohmann-json3-dev ocl-icd-opencl-dev \
+                  opencl-clhpp-headers
+TEST_PACKAGES := libgtest-dev libgmock-dev pocl-opencl-icd python3
+CHECK_PACKAGES := git clang-format clang-tidy oclgrind python3-venv qemu-user
 VENV := build/venv
 
-.PHONY: all run test lint check check-all clean
+.PHONY: all gpu run test gpu-check lint check check-all clean
 .NOTPARALLEL:
 
 all:
 	@tools/install_packages.sh $(BUILD_PACKAGES)
 	@test -f build/build.ninja || cmake -B build -G Ninja --log-level=WARNING >&2
-	@cmake --build build -j $(JOBS) --target quern >&2
+	@cmake --build build -j $(JOBS) --target quern opencl_plugin >&2
 
-run: all
+# Looks for the toolchains anew.
+gpu: all
+	@cmake -B build --log-level=WARNING >&2
+	@cmake --build build -j $(JOBS) --target quern plugins >&2
+	@build/quern devices >&2
+
+# The vendor ids are NVIDIA's and Intel's.
+run: $(if $(shell grep -lsE '0x10de|0x8086' /sys/class/drm/*/device/vendor)$(wildcard /dev/nvidiactl /dev/dxg),gpu,all)
 	@tools/run_first_served.sh build/quern '$(MODEL)' $(ARGS)
 
 test:
@@ -25,6 +34,13 @@ test:
 	cmake -B build -G Ninja --log-level=WARNING -DQUERN_TESTS=ON $(CMAKE_FLAGS)
 	cmake --build build -j $(JOBS)
 	ctest --test-dir build -j $(JOBS) --output-on-failure
+
+# Installs nothing, and needs only CMake, a C++ compiler and the GPU's toolchain.
+gpu-check:
+	cmake -B build/gpu-check --log-level=WARNING -DQUERN_GPU_ONLY=ON
+	cmake --build build/gpu-check -j $(JOBS)
+	build/gpu-check/check_gpu_ops $(DEVICE)
+	build/gpu-check/gpu_benchmark $(DEVICE)
 
 $(VENV)/%.installed: tools/%.txt
 	@tools/install_packages.sh $(CHECK_PACKAGES)
@@ -37,9 +53,11 @@ lint: test $(VENV)/requirements.installed
 
 check: lint
 	tools/check_other_cpus.sh build
+	tools/check_devices.sh build sample
 
 check-all: check $(VENV)/requirements-transformers.installed
 	tools/check_against_others.sh build $(VENV)/bin/python
+	tools/check_devices.sh build all $(VENV)/bin/python
 
 clean:
 	rm -rf build

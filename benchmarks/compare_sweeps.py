@@ -84,7 +84,7 @@ def main() -> None:
     parser.add_argument("flags", nargs="+", help="for all programs, after --")
     args = parser.parse_args()
 
-    commands = {"quern": [args.quern, "sweep-bench"]}
+    commands = {"quern": [args.quern, "sweep-bench", "--device", "cpu"]}
     commands |= {
         f"ik{''.join(flags.split())}": [args.ik, *flags.split()] for flags in args.ik_flags or ["", "-rtr -thp"]
     }

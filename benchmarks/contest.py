@@ -126,8 +126,8 @@ def contenders(quern: Path, llama_cpp: Path | None, ik: Path | None, threads: in
         return Contender(name, (str(bench), *common, *flags.split()), (batched, *common, *batched_flags.split()))
 
     ours = (
-        (str(quern), "bench", "--profile", *common),
-        (str(quern), "batched-bench", "--profile", "--output-format", "jsonl", *common),
+        (str(quern), "bench", "--device", "cpu", "--profile", *common),
+        (str(quern), "batched-bench", "--device", "cpu", "--profile", "--output-format", "jsonl", *common),
     )
     found = [Contender("Quern", *ours, {"QUERN_ISA": tier} if tier else {})]
     if llama_cpp:

@@ -1,6 +1,6 @@
 # The programs of `make gpu-check`, which need no library beyond a GPU's toolchain.
 
-if(QUERN_TESTS)
+if(QUERN_TESTS OR QUERN_GPU_ONLY)
   set(only_when_asked)
 else()
   set(only_when_asked EXCLUDE_FROM_ALL)

@@ -20,7 +20,7 @@ quern_tests(files quern_files)
 quern_tests(text quern_text)
 quern_tests(model quern_model)
 quern_tests(state quern_state)
-quern_tests(backend quern_cpu quern_gpu quern_op_cases)
+quern_tests(backend quern_cpu quern_gpu quern_split quern_op_cases)
 quern_tests(engine quern_engine)
 
 foreach(driver render_template write_kernels write_tiny_model)
@@ -28,9 +28,11 @@ foreach(driver render_template write_kernels write_tiny_model)
   target_link_libraries(${driver} PRIVATE quern_gpu quern_text)
 endforeach()
 
-add_test(NAME commands COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_commands.py)
-set_tests_properties(commands PROPERTIES
-  ENVIRONMENT "QUERN=$<TARGET_FILE:quern>;WRITE_TINY_MODEL=$<TARGET_FILE:write_tiny_model>")
+foreach(subject commands devices)
+  add_test(NAME ${subject} COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_${subject}.py)
+  set_tests_properties(${subject} PROPERTIES COST 100
+    ENVIRONMENT "QUERN=$<TARGET_FILE:quern>;WRITE_TINY_MODEL=$<TARGET_FILE:write_tiny_model>")
+endforeach()
 
 add_test(NAME include_directions COMMAND Python3::Interpreter ${PROJECT_SOURCE_DIR}/tools/check_includes.py)
 

@@ -5,6 +5,7 @@
 set -eu
 quern=$1/quern python=$2
 real_model=${REAL_MODEL:-HuggingFaceTB/SmolLM2-135M-Instruct}
+export QUERN_PLUGINS=/nonexistent  # These checks are for the CPU.
 
 # Whether a variable is set. If not, says which check is left out.
 given() {

@@ -62,8 +62,10 @@ def cuda_faults(root: Path, source: Path) -> list[str]:
 
 
 def sycl_faults(root: Path, source: Path) -> list[str]:
-    flags = "-fsycl-device-only -fp-model=precise -O2 -w -S -emit-llvm -x c++ -o -".split()
-    return code_faults(source, run(root / "bin/icpx", *flags, source), r"\b[su](?:div|rem) i\d+.*", "MulAdd")
+    bitcode, text = (source.with_name(source.name + suffix) for suffix in (".bc", ".spt"))
+    run(root / "bin/icpx", "-fsycl-device-only", "-fp-model=precise", "-O2", "-w", "-x", "c++", source, "-o", bitcode)
+    run(root / "bin/compiler/llvm-spirv", "--spirv-ext=+all", "--spirv-text", bitcode, "-o", text)
+    return code_faults(source, text.read_text("utf-8"), r"\b[SU](?:Div|Rem|Mod) .*", "MatrixMulAdd")
 
 
 def main() -> None:

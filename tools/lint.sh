@@ -12,7 +12,9 @@ files '*.h' '*.cpp' | xargs clang-format --dry-run --Werror
 "$python_bin/mypy" tools benchmarks
 
 # clang-tidy is slow, so it skips a source that has passed since its last compilation.
+# It cannot read a plug-in whose toolchain is missing, and SYCL's is left to check_devices.sh.
 for source in $(files '*.cpp'); do
+  grep -q "/$source\"" "$build/compile_commands.json" || continue
   passed=$build/tidy/$source
   mkdir -p "$(dirname "$passed")"
   if [ ! "$passed" -nt .clang-tidy ] || [ -n "$(find "$build" -path "*/${source#tests/}.o" -newer "$passed")" ]; then

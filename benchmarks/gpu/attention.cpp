@@ -58,8 +58,7 @@ class PlainAttention {
         .define("SHARING", kHeads / kCachedHeads)
         .define("SIZE", kSize)
         .define("SCALE", concat(kScale, "F"));
-    const std::string source =
-        gpu::kernel_source(spec, device_.info.api, processor.info().limits.sub_group) + kPlainKernels;
+    const std::string source = gpu::kernel_source(spec, processor.info()) + kPlainKernels;
     for (const char* name : {"plain_scores", "plain_softmax", "plain_mix"})
       kernels_.push_back(device_.build(source, name, spec.group));
 

@@ -13,7 +13,7 @@ int main(int argc, char** argv) try {
   using namespace quern;
   const std::optional<gpu::FoundDevice> found = gpu::choose_device(argc > 1 ? argv[1] : "auto");
   if (!found) fail("there is no GPU; name a device");
-  const bool is_cpu = found->info.kind == gpu::DeviceInfo::Kind::kCpu;
+  const bool is_cpu = found->info.is_cpu();
   gpu::Processor processor(found->open(found->info));
   std::cout << found->info.title() << ", " << found->info.driver << std::endl;
   for (const std::string& note : processor.try_features()) std::cout << note << std::endl;

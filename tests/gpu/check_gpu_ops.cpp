@@ -1,10 +1,13 @@
 // Holds each op on a device against the reference back end.
 //
-//   check_gpu_ops DEVICE [as-found|as-large-gpu|as-small-gpu] [CASE...]
+//   check_gpu_ops DEVICE [OPTION...]
 //
-// The limits of a large and of a small GPU make any device take the shapes of kernel that those would.
+//   --as-large-gpu, --as-small-gpu  make any device take the shapes of kernel that those would
+//   --brief                         runs few rows, for a simulator
+//   --only=CASE, --except=CASE      choose among the cases
 
 #include <iostream>
+#include <set>
 
 #include "backend/gpu/gpu_backend.h"
 #include "backend/gpu/plugins.h"
@@ -14,13 +17,44 @@
 namespace quern {
 namespace {
 
+using Options = std::set<std::string>;
+
 class GpuOps final : public OpCases {
  public:
-  explicit GpuOps(gpu::Processor& processor) : processor_(processor) {}
+  GpuOps(const gpu::FoundDevice& found, gpu::Processor& processor, bool is_brief)
+      : found_(found), processor_(processor), is_brief_(is_brief) {}
+
+  static std::vector<Case> all() {
+    std::vector<Case> cases = OpCases::all();
+    cases.push_back(
+        {"SplitsWeightsAmongAllocations", static_cast<void (OpCases::*)()>(&GpuOps::splits_weights_among_allocations)});
+    return cases;
+  }
 
  private:
   std::unique_ptr<Backend> make_backend(const Program& whole, Capacity capacity) const override {
     return gpu::make_backend(whole, capacity, processor_, pool_);
+  }
+
+  /// The experts' matrices and the table each take several allocations, and the buffers one.
+  void splits_weights_among_allocations() {
+    constexpr int kRows = 70;
+    const Buffer output = add_experts(kF32, 16, 1);
+    const Tensor& table = random.matrix(kF32, 256, 300, 0.125);
+    const Buffer embedded = program.add_buffer(256);
+    const Buffer logits = program.add_buffer(300);
+    program.ops.emplace_back(Embed{&table, embedded});
+    program.ops.emplace_back(Matmul{embedded, {}, {{{&table}, logits}}});
+    gpu::DeviceInfo narrow = processor_.info();
+    narrow.limits.largest_allocation = 160 << 10;
+    gpu::Processor processor(found_.open(narrow));
+    const auto make = [&](const Program& whole, Capacity capacity) {
+      return gpu::make_backend(whole, capacity, processor, pool_);
+    };
+    for (const Buffer& checked : {output, logits}) {
+      for (const int batch : {1, kRows})
+        expect_near(run(checked, kRows, batch, make), run_reference(checked, kRows), checked.width, kRounding * 10);
+    }
   }
 
   int input_peak(const Format& /*format*/) const override { return 127; }
@@ -41,11 +75,13 @@ class GpuOps final : public OpCases {
   }
 
   void check(Buffer output, int rows, double tolerance, std::optional<double> prompt_tolerance) const override {
+    if (is_brief_) rows = std::min(rows, 70);
     const std::vector<float> expected = run_reference(output, rows);
     // Each size of batch is another kernel to compile, which cases that go through every format cannot afford.
-    for (const int batch : subject.empty() ? std::vector{1, 2, 8, 29, rows} : std::vector{1, 4, rows}) {
+    for (const int batch : subject.empty() && !is_brief_ ? std::vector{1, 2, 8, 29, rows} : std::vector{1, 4, rows}) {
+      const int count = is_brief_ ? std::min(rows, batch + 1) : rows;
       try {
-        expect_near(run(output, rows, batch), expected, output.width,
+        expect_near(run(output, count, batch), std::span(expected).first(count * output.width), output.width,
                     std::max(tolerance, batch > 8 ? prompt_tolerance.value_or(0) : 0));
       } catch (const Error& error) {
         fail("in batches of ", batch, ": ", error.what());
@@ -53,40 +89,41 @@ class GpuOps final : public OpCases {
     }
   }
 
+  const gpu::FoundDevice& found_;
   gpu::Processor& processor_;
+  bool is_brief_;
   mutable ThreadPool pool_{1};
 };
 
-gpu::DeviceInfo posing(gpu::DeviceInfo info, const std::string& pose) {
-  if (pose == "as-found") return info;
-  info.kind = gpu::DeviceInfo::Kind::kDiscrete;
-  gpu::Limits& limits = info.limits;
-  if (pose == "as-large-gpu") {
-    limits.compute_units = 8;
-    limits.local_bytes = std::min(limits.local_bytes, 48 << 10);
-  } else if (pose == "as-small-gpu") {
-    limits = {.largest_allocation = limits.largest_allocation};
-  } else {
-    fail("there is no pose ", pose);
+gpu::DeviceInfo posing(gpu::DeviceInfo info, const Options& options) {
+  if (options.contains("--as-large-gpu")) {
+    info.kind = gpu::DeviceInfo::Kind::kDiscrete;
+    info.limits.compute_units = 8;
+    info.limits.local_bytes = std::min(info.limits.local_bytes, 48 << 10);
+  } else if (options.contains("--as-small-gpu")) {
+    info.kind = gpu::DeviceInfo::Kind::kIntegrated;
+    info.limits = {.largest_allocation = info.limits.largest_allocation};
   }
   return info;
 }
 
-int check_ops(const std::vector<std::string>& arguments) {
-  const std::optional<gpu::FoundDevice> found = gpu::choose_device(arguments.empty() ? "auto" : arguments[0]);
+int check_ops(const std::string& device, const Options& options) {
+  const std::optional<gpu::FoundDevice> found = gpu::choose_device(device);
   if (!found) fail("there is no GPU; name a device");
-  gpu::Processor processor(found->open(posing(found->info, arguments.size() > 1 ? arguments[1] : "as-found")));
+  gpu::Processor processor(found->open(posing(found->info, options)));
   std::cout << found->info.title() << ", " << found->info.driver << '\n';
   for (const std::string& note : processor.try_features()) fail(note);
 
-  const auto names = std::span(arguments).subspan(std::min<size_t>(2, arguments.size()));
+  const bool is_narrowed =
+      std::ranges::any_of(options, [](const std::string& option) { return option.starts_with("--only="); });
   int passed = 0;
   int failed = 0;
-  for (const auto& [name, run] : OpCases::all()) {
-    if (!names.empty() && std::ranges::count(names, name) == 0) continue;
+  for (const auto& [name, run] : GpuOps::all()) {
+    if (is_narrowed ? !options.contains(concat("--only=", name)) : options.contains(concat("--except=", name)))
+      continue;
     const Stopwatch stopwatch;
     try {
-      (GpuOps(processor).*run)();
+      (GpuOps(*found, processor, options.contains("--brief")).*run)();
       std::cout << "ok   " << name << " (" << std::lround(stopwatch.seconds()) << " s)" << std::endl;
       ++passed;
     } catch (const Error& error) {
@@ -95,17 +132,16 @@ int check_ops(const std::vector<std::string>& arguments) {
     }
   }
   std::cout << passed << " passed, " << failed << " failed\n";
-  return failed == 0 && passed > 0 && passed >= std::ssize(names) ? 0 : 1;
+  return failed == 0 && passed > 0 ? 0 : 1;
 }
 
 }  // namespace
 }  // namespace quern
 
-int main(int argc, char** argv) {
-  try {
-    return quern::check_ops({argv + 1, argv + argc});
-  } catch (const std::exception& error) {
-    std::cerr << error.what() << '\n';
-    return 1;
-  }
+int main(int argc, char** argv) try {
+  if (argc < 2) quern::fail("name a device, or auto");
+  return quern::check_ops(argv[1], {argv + 2, argv + argc});
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
 }

@@ -182,6 +182,10 @@ void OpCases::multiplies_more_rows_than_one_task_takes() {
   const Buffer y = program.add_buffer(5);
   program.ops.emplace_back(Matmul{x, {}, {{{&random.matrix(kQ4_0, 32, y.width)}, y}}});
   expect_like_reference(y, 530, kRounding, product_rounding(kQ4_0, 32));
+  const Buffer again = input(exact_values(32, kQ4_0));
+  const Buffer wide = program.add_buffer(1000);
+  program.ops.emplace_back(Matmul{again, {}, {{{&random.matrix(kQ4_0, 32, wide.width)}, wide}}});
+  expect_like_reference(wide, 120, kRounding, product_rounding(kQ4_0, 32));
 }
 
 void OpCases::gates_a_normalized_input() {

@@ -57,8 +57,8 @@ class AttentionStep {
         cache_(op.cache_layer, workspace, table),
         heads_(op.queries.width / cache_.layer.head_size),
         sharing_(heads_ / cache_.layer.heads),
-        split_group_(
-            processor_.group(cache_.padded_size > kLeastGroup && !is_on_cpu() ? 2 * kLeastGroup : kLeastGroup)),
+        split_group_(processor_.group(cache_.padded_size > kLeastGroup && !processor_.info().is_cpu() ? 2 * kLeastGroup
+                                                                                                      : kLeastGroup)),
         split_heads_(heads_for_a_split()),
         most_splits_(std::min(kLeastGroup, groups_for(most_keys(workspace.capacity), split_group_))),
         sinks_(workspace.memory.constant(op.sinks)),
@@ -72,8 +72,6 @@ class AttentionStep {
   }
 
  private:
-  bool is_on_cpu() const { return processor_.info().kind == DeviceInfo::Kind::kCpu; }
-
   int64_t most_keys(const Capacity& capacity) const {
     return cache_.layer.window > 0 ? cache_.layer.window + kPageTokens : int64_t{capacity.pages} * kPageTokens;
   }

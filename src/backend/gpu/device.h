@@ -40,6 +40,7 @@ struct DeviceInfo {
   Limits limits;
   std::string problem;  ///< why it cannot be used, if it cannot
 
+  bool is_cpu() const { return kind == Kind::kCpu; }
   std::string name() const { return concat(api, ":", index); }
   std::string title() const { return concat(name(), " (", model, ")"); }
 };

@@ -121,19 +121,21 @@ UnitShape::UnitShape(const Format& format) : weights(std::max(64, format.block_w
   words = static_cast<int>(ceil_div(bytes, 4));
 }
 
-std::string kernel_source(const KernelSpec& spec, std::string_view api, int sub_group) {
+std::string kernel_source(const KernelSpec& spec, const DeviceInfo& device) {
+  const int sub_group =
+      spec.tiles == KernelSpec::Tiles::kMatrices ? device.limits.matrix_sub_group : device.limits.sub_group;
   KernelSpec whole = spec;
-  whole.define("GROUP", spec.group).define("SUB_GROUP", sub_group);
+  whole.define("GROUP", spec.group).define("SUB_GROUP", sub_group).define("ON_CPU", device.is_cpu());
   if (spec.format != nullptr) define_format(whole, *spec.format);
   define_constants(whole);
 
   Assembler source;
   source.text = whole.defines;
-  source.include(concat("backend/gpu/", api, "/language.h"));
+  source.include(concat("backend/gpu/", device.api, "/language.h"));
   if (spec.format != nullptr && spec.format->storage == Storage::kBlocks)
     source.include(concat("quant/formats/", lower_case_name(*spec.format), ".h"));
   if (spec.tiles == KernelSpec::Tiles::kPlain) source.include("backend/gpu/kernels/plain_tile.h");
-  if (spec.tiles == KernelSpec::Tiles::kMatrices) source.include(concat("backend/gpu/", api, "/tile.h"));
+  if (spec.tiles == KernelSpec::Tiles::kMatrices) source.include(concat("backend/gpu/", device.api, "/tile.h"));
   source.include(concat("backend/gpu/kernels/", spec.name, ".h"));
   return source.text;
 }

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/error.h"
+#include "backend/gpu/device.h"
 #include "quant/formats.h"
 
 namespace quern::gpu {
@@ -38,7 +38,7 @@ struct UnitShape {
 
 /// The whole text for an API's compiler: the variant's macros, the API's language, and the kernel with all that it
 /// includes.
-std::string kernel_source(const KernelSpec& spec, std::string_view api, int sub_group);
+std::string kernel_source(const KernelSpec& spec, const DeviceInfo& device);
 
 /// A header of the kernels or the formats, by its path under src. The build generates this function.
 std::string_view embedded_header(std::string_view path);

@@ -87,7 +87,7 @@ std::optional<FoundDevice> choose_device(std::string wanted, const std::function
   std::vector<FoundDevice> gpus;
   for (const std::string_view api : kApis) {
     std::ranges::copy_if(find(api).devices, std::back_inserter(gpus), [](const FoundDevice& device) {
-      return device.info.problem.empty() && device.info.kind != DeviceInfo::Kind::kCpu;
+      return device.info.problem.empty() && !device.info.is_cpu();
     });
   }
   if (gpus.empty()) return std::nullopt;

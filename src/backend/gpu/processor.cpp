@@ -31,11 +31,7 @@ int Processor::group(int wanted) const {
 
 Launch Processor::prepare(const KernelSpec& spec, std::array<int, 3> groups, std::vector<Launch::Argument> arguments) {
   Handle& kernel = kernels_[spec];
-  if (kernel == nullptr) {
-    const Limits& limits = info_.limits;
-    const int sub_group = spec.tiles == KernelSpec::Tiles::kMatrices ? limits.matrix_sub_group : limits.sub_group;
-    kernel = device_->build(kernel_source(spec, info_.api, sub_group), spec.name, spec.group);
-  }
+  if (kernel == nullptr) kernel = device_->build(kernel_source(spec, info_), spec.name, spec.group);
   return {kernel.get(), groups, spec.group, std::move(arguments)};
 }
 

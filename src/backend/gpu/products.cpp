@@ -69,14 +69,10 @@ void Products::prepare(Form form, int rows, Launches& launches) const {
 
 KernelSpec Products::direct_kernel(const MatrixStack& weights, int rows) const {
   // A GPU wants every unit's loads in flight at once, but a large group has fewer registers for each item.
-  const bool is_cpu = workspace_.processor.info().kind == DeviceInfo::Kind::kCpu;
-  const int most = is_cpu ? kLeastGroup : rows > 1 || UnitShape(*weights.format).words > 48 ? 128 : 256;
-  const int group =
-      workspace_.processor.group(std::clamp(kStripRows * (weights.units + weights.units / 3), kLeastGroup, most));
-  const bool has_zero = weights.format->coding.zero % 128 != 0;
-  return KernelSpec{"multiply_rows", group, weights.format}
-      .define("ROWS", rows)
-      .define("FOLDS_ZERO", has_zero && rows <= 2);
+  const int most = rows > 1 || UnitShape(*weights.format).words > 48 ? 128 : 256;
+  const int wanted = std::clamp(kStripRows * (weights.units + weights.units / 3), kLeastGroup, most);
+  const int group = workspace_.processor.info().is_cpu() ? kStripRows : workspace_.processor.group(wanted);
+  return KernelSpec{"multiply_rows", group, weights.format}.define("ROWS", rows);
 }
 
 void Products::launch(int rows, const Routing& routing, Launches& launches) const {

@@ -23,10 +23,11 @@ std::vector<uint64_t> turns_of(const Rotation& rotation) {
 Step make_step(const Embed& op, Workspace& workspace, const PassTable& table) {
   const MatrixStack& weights = workspace.weights.add({op.table});
   const Memory* output = workspace.buffer(op.output, table);
-  const int chunks = groups_for(op.first_column % kChunk + op.output.width, kChunk);
-  return [&op, &table, &weights, output, chunks](const PassShape& pass, Launches& launches) {
-    launches.add({"embed", kLeastGroup, weights.format}, {pass.rows, groups_for(chunks, kLeastGroup), 1}, weights,
-                 {table.rows.memory, op.first_column, op.scale, output, op.output.width});
+  const int unit = UnitShape(*weights.format).weights;
+  const int units = groups_for(op.first_column % unit + op.output.width, unit);
+  return [&op, &table, &weights, output, unit, units](const PassShape& pass, Launches& launches) {
+    launches.add({"embed", kLeastGroup, weights.format}, {pass.rows, groups_for(units, kLeastGroup), unit / kChunk},
+                 weights, {table.rows.memory, op.first_column, op.scale, output, op.output.width});
   };
 }
 

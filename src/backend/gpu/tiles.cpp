@@ -27,7 +27,7 @@ Tile matrix_tile(const Limits& limits, int rows, int columns) {
 
 /// On a GPU, an item has 4 columns. A CPU's compiler makes vectors of neighbouring items, so there it has one.
 Tile plain_tile(const DeviceInfo& device, int rows) {
-  if (device.kind == DeviceInfo::Kind::kCpu) return {16, 64, 64, 0, 64};
+  if (device.is_cpu()) return {16, 64, 64, 0, 64};
   const int group = std::min(kSmallGroup, device.limits.group);
   return {std::min(rows, group / 2), 64, group, 0, 16};
 }

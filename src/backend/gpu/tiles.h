@@ -5,7 +5,8 @@
 
 namespace quern::gpu {
 
-/// The shape of a group's tile product; see kernels/plain_tile.h.
+/// The shape of a group's tile product; see kernels/plain_tile.h. Its sizes are powers of two, and no more rows
+/// or columns than items.
 struct Tile {
   int rows;
   int columns;

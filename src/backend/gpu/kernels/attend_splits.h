@@ -36,12 +36,12 @@ KERNEL void attend_splits(CACHE_PARAMETERS, GLOBAL const float* queries, float s
   for (int first_key = (oldest & -kPageTokens) + split * GROUP; first_key <= newest; first_key += GROUP << split_bits) {
     const int key = first_key + item();
     GLOBAL const uint8_t* key_page =
-        KEY_PAGE(HEAD_PAGE(row, GROUP == kPageTokens ? first_key : min(key, newest), cached_head));
+        KEY_PAGE(HEAD_PAGE(row, min(first_key + item_down(kPageTokens) * kPageTokens, newest), cached_head));
     float scores[HEADS] = {0};
 #pragma unroll 4
     for (int first = 0; first < PADDED_SIZE; first += 8) {
       float octet[8];
-      load_keys(key_page, GROUP == kPageTokens ? item() : item() & (kPageTokens - 1), first, octet);
+      load_keys(key_page, item_across(kPageTokens), first, octet);
       UNROLLED_FOR (int i = 0; i < 8; ++i) {
         UNROLLED_FOR (int head = 0; head < HEADS; ++head)
           scores[head] = fma(own_queries[head * PADDED_SIZE + first + i], octet[i], scores[head]);
@@ -55,7 +55,7 @@ KERNEL void attend_splits(CACHE_PARAMETERS, GLOBAL const float* queries, float s
     if (item() < HEADS * TEAMS) {
       float peak = kNoScore;
       UNROLLED_FOR (int i = 0; i < GROUP; i += TEAMS)
-        peak = fmax(peak, shares[(uint32_t)item() / TEAMS * GROUP + i + (item() & (TEAMS - 1))]);
+        peak = fmax(peak, shares[item_down(TEAMS) * GROUP + i + item_across(TEAMS)]);
       team_peaks[item()] = peak;
     }
     synchronize();

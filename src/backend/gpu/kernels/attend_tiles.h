@@ -34,10 +34,9 @@ FUNCTION void put_queries(LOCAL TileValue* tile, GLOBAL const float* queries, Ru
 }
 
 /// The right tile has a page's 64 keys, or 64 of its values, as lines. An item keeps to one of them.
-#define OWN_LINE (GROUP == TILE_COLUMNS ? item() : item() & (TILE_COLUMNS - 1))
-#define FOR_OWN_PLACES(place)                                                                           \
-  for (int place = GROUP == TILE_COLUMNS ? 0 : (uint32_t)item() / TILE_COLUMNS * 8; place < TILE_DEPTH; \
-       place += GROUP / TILE_COLUMNS * 8)
+#define OWN_LINE item_across(TILE_COLUMNS)
+#define FOR_OWN_PLACES(place) \
+  for (int place = 8 * item_down(TILE_COLUMNS); place < TILE_DEPTH; place += GROUP / TILE_COLUMNS * 8)
 
 FUNCTION void put_keys(LOCAL TileValue* tile, GLOBAL const uint8_t* page, int first_value) {
   FOR_OWN_PLACES (place) {

@@ -17,7 +17,7 @@
 
 #include "backend/gpu/kernels/layout.h"
 
-#define UNROLLED_FOR(...) _Pragma("unroll") for (__VA_ARGS__)
+#define UNROLLED_FOR(header) _Pragma("unroll") for (header)
 
 #define kUnseen from_bits(0xff800000U)  // the score of a key that a query may not see: minus infinity
 #define kNoScore (-0x1p126F)            // below any score, and finite, so that it can be subtracted from itself
@@ -54,6 +54,11 @@ FUNCTION float quick_inverse(float x) { return 1 / x; }
 #ifndef HAS_TO_HALVES
 FUNCTION uint32_t to_halves(float low, float high) { return to_half(low) | (uint32_t)to_half(high) << 16; }
 #endif
+
+/// Where an item stands if its group is laid out in rows of `width`, a power of two. A CPU's compiler makes vectors of
+/// neighbouring items, but sees that they are neighbours only if nothing is done to item().
+FUNCTION int item_across(int width) { return width == GROUP ? item() : item() & (width - 1); }
+FUNCTION int item_down(int width) { return width == GROUP ? 0 : (int)((uint32_t)item() / width); }
 
 FUNCTION void store_words(uint4 piece, uint32_t* words) {
   words[0] = piece.x;

@@ -11,7 +11,7 @@
 
 typedef uint16_t TileValue;
 
-FUNCTION int sub_group_lane(void) { return item() & (SUB_GROUP - 1); }
+FUNCTION int sub_group_lane(void) { return item_across(SUB_GROUP); }
 FUNCTION int block_across(void) { return (uint32_t)item() / SUB_GROUP % BLOCKS_ACROSS; }
 FUNCTION int block_row(void) { return (uint32_t)item() / SUB_GROUP / BLOCKS_ACROSS * BLOCK_ROWS; }
 FUNCTION int block_column(void) { return block_across() * BLOCK_COLUMNS; }

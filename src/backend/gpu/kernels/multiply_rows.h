@@ -22,7 +22,7 @@ FUNCTION float add_chunk(float sum, const Chunk* chunk, GLOBAL const uint4* inpu
   float scaled = chunk->scales[0] * dots[0];
   if (GROUP_WEIGHTS < kChunk) scaled = fma(chunk->scales[1], (float)dots[1], scaled);
   sum = fma(scaled, from_bits(scale_and_sums.x), sum);
-  if (!HAS_OFFSET && !FOLDS_ZERO) return sum;
+  if (!HAS_OFFSET) return sum;
   if (GROUP_WEIGHTS == kChunk) return fma(chunk->offsets[0], from_bits(scale_and_sums.y), sum);
   return fma(chunk->offsets[0], from_bits(scale_and_sums.z), fma(chunk->offsets[1], from_bits(scale_and_sums.w), sum));
 }
@@ -47,7 +47,6 @@ FUNCTION float add_chunk(float sum, const Chunk* chunk, GLOBAL const uint4* inpu
 
 KERNEL void multiply_rows(PRODUCT_PARAMETERS) {
   LOCAL_ARRAY(float, partial_sums, GROUP / TEAM * ROWS * kStripRows);
-  const uint32_t own = item();
   const int first_route = group_y() * ROWS;
   const int strip = route_at(routes, first_route, rows).expert * MATRIX_STRIPS + group_x();
   const bool has_work = HOLDS_STRIP(strip);
@@ -59,8 +58,8 @@ KERNEL void multiply_rows(PRODUCT_PARAMETERS) {
     input_starts[row] = INPUT_ROW(route_at(routes, first_route + row, rows)) * input_pieces;
   }
 #pragma unroll 1
-  for (int index = own / kStripRows; index < (has_work ? units : 0); index += GROUP / kStripRows) {
-    const Unit unit = load_unit(STRIP(strip), index, own % kStripRows);
+  for (int index = item_down(kStripRows); index < (has_work ? units : 0); index += GROUP / kStripRows) {
+    const Unit unit = load_unit(STRIP(strip), index, item_across(kStripRows));
     GLOBAL const uint4* input = inputs + index * (UNIT_CHUNKS * INPUT_CHUNK_PIECES);
     // If this is unrolled for many rows, compilers load all of their inputs first, and run out of registers.
 #if ROWS > 2
@@ -77,10 +76,11 @@ KERNEL void multiply_rows(PRODUCT_PARAMETERS) {
 
   UNROLLED_FOR (int row = 0; row < ROWS; ++row) {
     const float sum = reduce_lanes(kSum, sums[row], kStripRows, TEAM);
-    if (own % TEAM < kStripRows) partial_sums[(own / TEAM * ROWS + row) * kStripRows + own % TEAM] = sum;
+    if (item_across(TEAM) < kStripRows)
+      partial_sums[(item_down(TEAM) * ROWS + row) * kStripRows + item_across(TEAM)] = sum;
   }
   synchronize();
-  for (uint32_t result = own; result < ROWS * kStripRows; result += GROUP) {
+  for (uint32_t result = item(); result < ROWS * kStripRows; result += GROUP) {
     float sum = 0;
     UNROLLED_FOR (int team = 0; team < GROUP / TEAM; ++team) sum += partial_sums[team * ROWS * kStripRows + result];
     const Route route = route_at(routes, first_route + result / kStripRows, rows);

@@ -23,9 +23,8 @@ typedef struct {
   float values[ITEM_ROWS][ITEM_COLUMNS];
 } TileSums;
 
-// A CPU's compiler sees that item() is consecutive only if nothing is done to it.
-FUNCTION int tile_lane(void) { return TILE_LANES == GROUP ? item() : item() & (TILE_LANES - 1); }
-FUNCTION int tile_row(int i) { return TILE_LANES == GROUP ? i : (int)((uint32_t)item() / TILE_LANES) * ITEM_ROWS + i; }
+FUNCTION int tile_lane(void) { return item_across(TILE_LANES); }
+FUNCTION int tile_row(int i) { return item_down(TILE_LANES) * ITEM_ROWS + i; }
 FUNCTION int tile_column(int j) { return tile_lane() * ITEM_COLUMNS + j; }
 
 /// Lines lie across, so that an item's values for one step are neighbours.

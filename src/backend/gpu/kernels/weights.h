@@ -36,10 +36,6 @@ typedef struct {
 TABLE uint32_t kGrid[] = {GRID};
 #endif
 
-#ifndef FOLDS_ZERO
-#define FOLDS_ZERO 0  // If 1, levels are left as codes, and the zero point goes into the offsets.
-#endif
-
 FUNCTION uint32_t decode_levels(const uint8_t* block, int quad) {
 #ifdef CODES
   uint32_t codes = CODES(block, quad);
@@ -53,7 +49,7 @@ FUNCTION uint32_t decode_levels(const uint8_t* block, int quad) {
   const uint32_t table[4] = {LEVELS};
   return look_up_bytes(codes, table);
 #else
-  return ZERO == 128 ? codes ^ 0x80808080U : ZERO == 0 || FOLDS_ZERO ? codes : codes_less_zero(codes, ZERO);
+  return ZERO == 128 ? codes ^ 0x80808080U : ZERO == 0 ? codes : codes_less_zero(codes, ZERO);
 #endif
 }
 
@@ -68,9 +64,7 @@ FUNCTION Chunk decode_chunk(const Unit* unit, int index) {
     const float scale =
         SCALE_IS_EXPONENT ? from_bits(max((uint32_t)group.scale << 23, 1U << 22)) : from_half(group.scale);
     chunk.scales[side] = SCALE_UNIT * scale * group.sub_scale;
-    chunk.offsets[side] = HAS_OFFSET   ? from_half(group.offset) * group.sub_offset
-                          : FOLDS_ZERO ? -ZERO * chunk.scales[side]
-                                       : 0;
+    chunk.offsets[side] = HAS_OFFSET ? from_half(group.offset) * group.sub_offset : 0;
   }
   return chunk;
 }
@@ -116,12 +110,13 @@ FUNCTION Chunk pick_chunk(const Unit* unit, int index) {
   return chunk;
 }
 
-/// Likewise for any chunk of a strip's row, of whose unit only the words that it needs are loaded.
-FUNCTION Chunk load_chunk(GLOBAL const uint32_t* strip, uint32_t index, int row) {
+/// Likewise, but loads only the words that the chunk needs. If compilers can see that `place` has few bits, they switch
+/// on an integer that narrow, which not every runtime handles.
+FUNCTION Chunk load_chunk(GLOBAL const uint32_t* strip, int index, int place, int row) {
   Chunk chunk;
-  FOR_PLACE_AT (place, index % UNIT_CHUNKS) {
-    const Unit unit = load_unit(strip, index / UNIT_CHUNKS, row);
-    chunk = decode_chunk(&unit, place);
+  FOR_PLACE_AT (known, place) {
+    const Unit unit = load_unit(strip, index, row);
+    chunk = decode_chunk(&unit, known);
   }
   return chunk;
 }

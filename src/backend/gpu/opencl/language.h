@@ -49,7 +49,8 @@ FUNCTION uint16_t to_half(float value) {
   return bits;
 }
 
-#ifdef __opencl_c_integer_dot_product_input_4x8bit_packed
+// Intel's runtime for CPUs has it, but at half the speed of the plain code.
+#if defined(__opencl_c_integer_dot_product_input_4x8bit_packed) && !ON_CPU
 #define HAS_DOT_BYTES
 FUNCTION int dot_bytes(uint32_t a, uint32_t b, int sum) { return sum + dot_4x8packed_ss_int(a, b); }
 #endif

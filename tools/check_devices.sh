@@ -1,0 +1,58 @@
+#!/bin/sh
+# Checks the GPU back ends on a machine with no GPU. docs/development.md says what each part covers.
+#
+#   check_devices.sh BUILD_FOLDER sample
+#   check_devices.sh BUILD_FOLDER all PYTHON
+set -eu
+build=$(realpath "$1") extent=$2 python=${3:-}
+ops=$build/check_gpu_ops
+pocl="env OCL_ICD_VENDORS=/etc/OpenCL/vendors/pocl.icd"
+cached() { sed -n "s|^$1:[A-Z]*=\(.*\)/bin/[a-z]*$|\1|p" "$build/CMakeCache.txt"; }
+
+# Runs the commands on standard input side by side, since a runtime compiles kernels on one core.
+side_by_side() {
+  xargs -d '\n' -n 1 -P "$(nproc)" sh -c 'output=$(eval "$0" 2>&1); status=$?; printf "$ %s\n%s\n" "$0" "$output"; exit $status'
+}
+
+sampled_checks() {
+  echo "$pocl $ops opencl --as-large-gpu --only=MultipliesByEveryFormat"
+  echo "$pocl $ops opencl --as-large-gpu --except=MultipliesByEveryFormat"
+  if [ -n "$cuda" ]; then echo "tools/check_gpu_code.py $build/tests/write_kernels cuda $cuda --sample"; fi
+}
+
+conformance() { echo "$1 $python $CONFORMANCE '$build/quern perplexity' --extra='$2'"; }
+
+further_checks() {
+  intel="env OCL_ICD_VENDORS=$sycl/etc/OpenCL/vendors"
+  [ -d "$sycl/etc/OpenCL/vendors" ] || intel=env
+  if [ -n "${CONFORMANCE:-}" ]; then
+    conformance "$pocl" "--device opencl"
+    if [ -n "$sycl" ]; then
+      conformance "$intel" "--device sycl"
+      conformance "$intel" "--device opencl"
+      conformance "$intel" "--device opencl -ngl 2"
+      echo "$(conformance "$intel" "--device opencl --n-cpu-moe 1") --only '*moe' gpt-oss"
+    fi
+  fi
+  # It writes its findings to the log, and exits as the program does.
+  log=$build/oclgrind.log
+  echo "oclgrind --data-races --log $log $ops opencl --as-small-gpu --brief --except=AttendsWithTheWidestHeads && ! grep . $log"
+  if [ -n "$cuda" ]; then echo "tools/check_gpu_code.py $build/tests/write_kernels cuda $cuda"; fi
+  if [ -n "$sycl" ]; then
+    echo "$intel $ops sycl"
+    echo "$intel $ops opencl --as-large-gpu"
+    echo "tools/check_gpu_code.py $build/tests/write_kernels sycl $sycl --sample"
+    echo "$sycl/bin/compiler/clang-tidy --quiet src/backend/gpu/sycl/plugin.cpp -- -std=c++20 -Isrc -isystem $sycl/include -DSYCL_DISABLE_FSYCL_SYCLHPP_WARNING"
+  fi
+}
+
+cuda=$(cached CUDAToolkit_NVCC_EXECUTABLE)
+sycl=$(cached ICPX)
+[ -n "$cuda" ] || echo "SKIPPED: compiling CUDA, because its toolkit was not found"
+if [ "$extent" = sample ]; then
+  sampled_checks | side_by_side
+else
+  [ -n "$sycl" ] || echo "SKIPPED: SYCL and Intel's OpenCL runtime, because icpx is neither on the PATH nor in SYCL_ROOT"
+  [ -n "${CONFORMANCE:-}" ] || echo "SKIPPED: devices against llama.cpp, because CONFORMANCE is not set"
+  further_checks | side_by_side
+fi
