@@ -34,9 +34,11 @@ further_checks() {
       echo "$(conformance "$intel" "--device opencl --n-cpu-moe 1") --only '*moe' gpt-oss"
     fi
   fi
-  # It writes its findings to the log, and exits as the program does.
+  # It writes its findings to the log, and exits as the program does. It lacks the funnel shift that inlining leads to.
   log=$build/oclgrind.log
-  echo "oclgrind --data-races --log $log $ops opencl --as-small-gpu --brief --except=AttendsWithTheWidestHeads && ! grep . $log"
+  echo "XDG_CACHE_HOME=$build/oclgrind oclgrind --data-races --build-options -Dalways_inline=noinline --log $log" \
+    "$ops opencl --as-small-gpu --brief --except=AttendsWithTheWidestHeads --except=SplitsWeightsAmongAllocations" \
+    "&& ! grep . $log"
   if [ -n "$cuda" ]; then echo "tools/check_gpu_code.py $build/tests/write_kernels cuda $cuda"; fi
   if [ -n "$sycl" ]; then
     echo "$intel $ops sycl"

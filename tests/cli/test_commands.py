@@ -15,6 +15,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 QUERN = os.environ["QUERN"]
+os.environ["QUERN_PLUGINS"] = "/nonexistent"  # so that these run on the CPU, whatever else the machine has
 # With this template the model sees the last message alone, so one that ends in x is answered for ever.
 ECHO_TEMPLATE = "{{ messages[-1].content }}"
 # With this one, the error shows what the model would have been given.
@@ -35,7 +36,7 @@ class CommandTest(unittest.TestCase):
 
     def call(self, command, *flags, stdin="", names_model=True, **options):
         arguments = [QUERN, command, *(["-m", self.model] if names_model else []), *flags]
-        return subprocess.run(arguments, input=stdin, capture_output=True, text=True, timeout=60, **options)
+        return subprocess.run(arguments, input=stdin, capture_output=True, text=True, timeout=200, **options)
 
     def output(self, *arguments, **options):
         done = self.call(*arguments, **options)

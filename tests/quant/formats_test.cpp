@@ -87,5 +87,22 @@ TEST(Formats, NameAnUnsupportedType) {
   EXPECT_ERROR(format_with_id(999, "t"), "type number 999");
 }
 
+TEST(Formats, TheZeroPointComesOffEveryFourCodesAtOnce) {
+  for (const Format* format : {&kQ3_K, &kQ4_0, &kQ5_0, &kQ6_K}) {
+    const int bits = format->coding.code_bits;
+    const int zero = format->coding.zero;
+    for (uint32_t all = 0; all < 1U << 4 * bits; ++all) {
+      uint32_t codes = 0;
+      uint32_t expected = 0;
+      for (int i = 0; i < 4; ++i) {
+        const int code = all >> i * bits & ((1 << bits) - 1);
+        codes |= code << 8 * i;
+        expected |= uint32_t{static_cast<uint8_t>(code - zero)} << 8 * i;
+      }
+      if (codes_less_zero(codes, zero) != expected) FAIL() << format->name << " " << std::hex << codes;
+    }
+  }
+}
+
 }  // namespace
 }  // namespace quern

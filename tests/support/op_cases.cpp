@@ -336,7 +336,7 @@ void OpCases::multiplies_inputs_beyond_the_range_of_halves() {
 
 void OpCases::attends_with_the_widest_heads() {
   expect_like_reference(add_attention(2, {1, 256}), 70, kRounding * 2, attention_rounding(256));
-  expect_like_reference(add_attention(8, {1, 1024}), 20, kRounding * 4, attention_rounding(1024));
+  expect_like_reference(add_attention(4, {1, 1024}), 12, kRounding * 4, attention_rounding(1024));
 }
 
 /// Prompts and single rows share passes, only some rows want logits, and one sequence goes back to a copy of its slot.

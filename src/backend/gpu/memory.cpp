@@ -12,7 +12,7 @@ int64_t MemoryPlan::bytes() const {
 
 void MemoryPlan::allocate(Device& device) {
   if (const int64_t limit = device.info.limits.largest_allocation; largest().bytes > limit) {
-    device.fail_for_memory(concat(largest().role, " takes ", ceil_div(largest().bytes, 1 << 20),
+    device.fail_for_memory(concat(largest().role, " would take ", ceil_div(largest().bytes, 1 << 20),
                                   " MiB, and one allocation may have ", limit >> 20));
   }
   for (Memory& memory : all_) {
