@@ -7,17 +7,16 @@ namespace {
 
 constexpr int kLeastDefaultContext = 8192;
 
-/// From the most on the device to the least, which is the output head alone.
+/// From the most on the device to the least.
 std::vector<split::Cut> allowed_cuts(const SessionOptions& wanted, int layers) {
   split::Cut cut{wanted.gpu_layers < 0 ? 0 : std::max(0, layers + 1 - wanted.gpu_layers),
                  std::max(0, wanted.cpu_expert_layers)};
   std::vector<split::Cut> cuts{cut};
   cut.tables = true;
   cuts.push_back(cut);
-  if (wanted.gpu_layers >= 0) return cuts;
   while (wanted.cpu_expert_layers < 0 && cut.expert_layers < layers)
-    cuts.push_back(cut = {0, cut.expert_layers + 1, true});
-  while (cut.layers < layers) cuts.push_back(cut = {cut.layers + 1, cut.expert_layers, true});
+    cuts.push_back(cut = {cut.layers, cut.expert_layers + 1, true});
+  while (wanted.gpu_layers < 0 && cut.layers < layers) cuts.push_back(cut = {cut.layers + 1, cut.expert_layers, true});
   return cuts;
 }
 

@@ -13,6 +13,8 @@ namespace {
 
 bool shares_memory(const gpu::DeviceInfo& device) { return device.kind != gpu::DeviceInfo::Kind::kDiscrete; }
 
+bool leaves_the_choice(const SessionOptions& wanted) { return wanted.device == "auto" && wanted.gpu_layers < 0; }
+
 int64_t mebibytes(int64_t bytes) { return ceil_div(bytes, 1 << 20); }
 
 int expert_layers_on_host(const Program& program, split::Cut cut) {
@@ -30,11 +32,8 @@ Hardware::Hardware(const Model& model, const SessionOptions& wanted)
     : plan(model, wanted), cpu(cpu::chosen_tier(), plan.options.threads, plan.nodes) {
   const Program& program = model.parts().program;
   placement.layers = static_cast<int>(program.layer_ends.size()) + 1;
-  if (const auto found = gpu::choose_device(wanted.gpu_layers == 0 && wanted.device == "auto" ? "cpu" : wanted.device);
-      found && wanted.gpu_layers != 0) {
-    placement.notes = gpu_.emplace(found->open(found->info)).try_features();
-    divide(model, wanted);
-  }
+  if (wanted.gpu_layers != 0) open_device(wanted);
+  if (gpu_) divide(model, wanted);
   if (!gpu_) {
     backend_ = cpu::make_backend(program, plan.capacity, cpu);
   } else if (!division_->uses(split::kHost)) {
@@ -49,11 +48,24 @@ Hardware::Hardware(const Model& model, const SessionOptions& wanted)
   }
 }
 
-/// Some is left for the driver, and for the display and other programs.
+void Hardware::open_device(const SessionOptions& wanted) {
+  const std::optional<gpu::FoundDevice> found = gpu::choose_device(wanted.device);
+  if (!found) return;
+  try {
+    gpu_.emplace(found->open(found->info));
+  } catch (const Error& error) {
+    if (!leaves_the_choice(wanted)) throw;
+    return placement.notes.push_back(concat("the model runs on the CPU, since ", error.what()));
+  }
+  placement.notes = gpu_->try_features();
+}
+
+/// Some is left for the driver, and for the display and other programs. What a device takes of the host's memory is
+/// gone at once, and not as the context fills, so it gets at most half.
 int64_t Hardware::device_room() const {
   if (plan.options.device_mebibytes > 0) return int64_t{plan.options.device_mebibytes} << 20;
   const int64_t room = gpu_->device().free_memory() - std::min<int64_t>(1 << 30, gpu_->info().memory / 8);
-  return std::max<int64_t>(0, shares_memory(gpu_->info()) ? std::min(room, plan.capacity.memory) : room);
+  return std::max<int64_t>(0, shares_memory(gpu_->info()) ? std::min(room, plan.capacity.memory / 2) : room);
 }
 
 void Hardware::divide(const Model& model, const SessionOptions& wanted) {
@@ -69,7 +81,7 @@ void Hardware::divide(const Model& model, const SessionOptions& wanted) {
     return bytes <= room && largest <= device.limits.largest_allocation;
   });
   const int64_t bytes = need(fit.context, fit.cut).bytes;
-  if (!fit.fits && wanted.device == "auto" && wanted.gpu_layers < 0) {
+  if (!fit.fits && leaves_the_choice(wanted)) {
     placement.notes.push_back(concat("no layer fits on ", device.title(), ", so the model runs on the CPU"));
     return gpu_.reset();
   }

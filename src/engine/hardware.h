@@ -24,6 +24,7 @@ class Hardware {
   cpu::Processor cpu;
 
  private:
+  void open_device(const SessionOptions& wanted);
   /// Leaves no device if the model had better do without.
   void divide(const Model& model, const SessionOptions& wanted);
   int64_t device_room() const;

@@ -15,7 +15,10 @@ class Devices(CommandTest):
         plugins = self.folder / "plugins"
         plugins.mkdir()
         (plugins / "libquern-opencl.so").symlink_to(Path(QUERN).parent / "plugins/libquern-opencl.so")
-        self.environment = os.environ | {"QUERN_PLUGINS": str(plugins), "OCL_ICD_VENDORS": "/etc/OpenCL/vendors/pocl.icd"}
+        self.environment = os.environ | {
+            "QUERN_PLUGINS": str(plugins),
+            "OCL_ICD_VENDORS": "/etc/OpenCL/vendors/pocl.icd",
+        }
 
     def call(self, *arguments, variables=None, **options):
         return super().call(*arguments, env=self.environment | (variables or {}), **options)
@@ -50,7 +53,9 @@ class Devices(CommandTest):
         done = self.call("run", *flags, "4096")
         self.assertEqual(done.stdout, "abc\n")
         self.assertIn("holds 1 of 3 layers", done.stderr)
-        self.assert_fails("has too little memory: it would take 3 MiB, and has room for 1", "run", *flags, "4096", "-ngl", "all")
+        self.assert_fails(
+            "has too little memory: it would take 3 MiB, and has room for 1", "run", *flags, "4096", "-ngl", "all"
+        )
 
     def test_names_the_cause_and_never_falls_back(self):
         run = ["run", "-p", "Hi", "--device"]
@@ -64,7 +69,9 @@ class Devices(CommandTest):
         broken = {"POCL_EXTRA_BUILD_FLAGS": "-Dgroup_x=0", "XDG_CACHE_HOME": str(self.folder)}
         done = self.call("run", "-p", "Hi", "--device", "opencl", variables=broken)
         self.assertEqual((done.returncode, done.stdout), (1, ""))
-        self.assertRegex(done.stderr, r"quern: opencl:0 \(.*\) cannot build the kernel embed: .*error:.*--device cpu\n\Z")
+        self.assertRegex(
+            done.stderr, r"quern: opencl:0 \(.*\) cannot build the kernel embed: .*error:.*--device cpu\n\Z"
+        )
 
 
 if __name__ == "__main__":

@@ -28,7 +28,8 @@ TEST(Fitting, GivesUpContextThenTablesThenExpertsThenLayers) {
 TEST(Fitting, KeepsToWhatWasAskedFor) {
   EXPECT_EQ(fit(1400, {.context = 65536}), (std::array{65536, 0, 4, 1, 1}));
   EXPECT_EQ(fit(9999, {.gpu_layers = 4}), (std::array{65536, 7, 0, 0, 1}));
-  EXPECT_EQ(fit(930, {.gpu_layers = 99}), (std::array{8192, 0, 0, 1, 0}));
+  EXPECT_EQ(fit(930, {.gpu_layers = 99}), (std::array{8192, 0, 3, 1, 1}));
+  EXPECT_EQ(fit(130, {.gpu_layers = 99}), (std::array{8192, 0, 10, 1, 0}));
   EXPECT_EQ(fit(9999, {.cpu_expert_layers = 2}), (std::array{65536, 0, 2, 0, 1}));
   EXPECT_EQ(fit(930, {.cpu_expert_layers = 0}), (std::array{8192, 3, 0, 1, 1}));
 }

@@ -108,12 +108,11 @@ class AttentionStep {
     const int value_tiles = std::min(kMostValueTiles, groups_for(cache_.padded_size, tile.columns));
     const int output_parts = groups_for(cache_.padded_size, value_tiles * tile.columns);
     const int left_tiles = groups_for(cache_.padded_size, tile.depth()) + kPageTokens / tile.depth();
-    // The last term is for collect_tile(), whatever it takes.
     const int local_bytes = left_tiles * tile.bytes(tile.rows) + tile.bytes(tile.columns) +
-                            4 * tile.rows * (tile.lanes + 4) + 32 * tile.group;
+                            4 * tile.rows * (tile.lanes + 4) + (1 + value_tiles) * tile.collecting_bytes();
     KernelSpec spec = kernel(tile.kernel("attend_tiles"));
     spec.define("VALUE_TILES", value_tiles).define("OUTPUT_PARTS", output_parts);
-    spec.define("HOLDS_QUERIES", local_bytes <= processor_.info().limits.local_bytes);
+    spec.define("HOLDS_QUERIES", local_bytes < processor_.info().limits.local_bytes);
     const int query_tiles = groups_for(std::min<int>(pass.rows, kTileRunRows) * sharing_, tile.rows);
     launches.add(spec, {pass.tile_runs, query_tiles, cache_.layer.heads * output_parts},
                  cache_.arguments({queries_, op_.scale, op_.soft_cap, table_.tile_runs.memory, sinks_, output_}));

@@ -41,8 +41,13 @@ class GpuBackend final : public StagedBackend {
       : StagedBackend(program),
         processor_(processor),
         device_(processor.device()),
-        plan_(program, capacity, processor, pool) {
+        plan_(program, capacity, processor, pool) {}
+
+  /// Not in the constructor, so that a failure still waits for what it has queued.
+  void load() {
+    is_busy_ = true;
     plan_.workspace.memory.allocate(device_);
+    is_busy_ = false;
   }
 
   ~GpuBackend() override {
@@ -167,7 +172,9 @@ MemoryNeed memory_need(const Program& program, const Capacity& capacity, const P
 
 std::unique_ptr<StagedBackend> make_backend(const Program& program, const Capacity& capacity, Processor& processor,
                                             ThreadPool& pool) {
-  return std::make_unique<GpuBackend>(program, capacity, processor, pool);
+  auto backend = std::make_unique<GpuBackend>(program, capacity, processor, pool);
+  backend->load();
+  return backend;
 }
 
 }  // namespace quern::gpu

@@ -9,6 +9,7 @@ namespace quern::gpu {
 namespace {
 
 constexpr int kMatrixLocalBytes = 48 << 10;  // enough for the largest of their tiles
+constexpr int kWarp = 32;
 constexpr int kLargeGroup = 256;
 constexpr int kSmallGroup = 128;
 
@@ -17,7 +18,7 @@ bool has_matrices(const Limits& limits) {
 }
 
 /// Within a sub-group, a row's results lie in 4 lanes of a warp, or in all lanes on Intel's GPUs.
-int row_lanes(int matrix_sub_group) { return matrix_sub_group == 32 ? 4 : matrix_sub_group; }
+int row_lanes(int matrix_sub_group) { return matrix_sub_group == kWarp ? 4 : matrix_sub_group; }
 
 Tile matrix_tile(const Limits& limits, int rows, int columns) {
   const int group = columns > 64 ? kLargeGroup : kSmallGroup;
@@ -28,11 +29,13 @@ Tile matrix_tile(const Limits& limits, int rows, int columns) {
 /// On a GPU, an item has 4 columns. A CPU's compiler makes vectors of neighbouring items, so there it has one.
 Tile plain_tile(const DeviceInfo& device, int rows) {
   if (device.is_cpu()) return {16, 64, 64, 0, 64};
-  const int group = std::min(kSmallGroup, device.limits.group);
+  const int group = device.limits.group >= kSmallGroup ? kSmallGroup : kLeastGroup;
   return {std::min(rows, group / 2), 64, group, 0, 16};
 }
 
 }  // namespace
+
+int Tile::collecting_bytes() const { return has_halves() && matrix_sub_group != kWarp ? 8 * 4 * group : 0; }
 
 KernelSpec Tile::kernel(const std::string& name, const Format* format) const {
   KernelSpec spec{name, group, format, has_halves() ? KernelSpec::Tiles::kMatrices : KernelSpec::Tiles::kPlain};

@@ -18,6 +18,8 @@ struct Tile {
   int depth() const { return has_halves() ? 64 : 32; }
   /// Of local memory, for a tile of so many lines.
   int bytes(int lines) const { return has_halves() ? lines * (depth() + 8) * 2 : lines * depth() * 4; }
+  /// What each call of collect_tile() may take.
+  int collecting_bytes() const;
 
   KernelSpec kernel(const std::string& name, const Format* format = nullptr) const;
 };

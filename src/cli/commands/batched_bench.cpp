@@ -131,7 +131,12 @@ void commands::batched_bench(Flags& flags) {
                         format);
   std::vector<Json> results;
   results.reserve(tests.size());
-  for (const Test& test : tests) printer.add(results.emplace_back(run_test(session, workload, test, profiles)));
+  for (const Test& test : tests) {
+    // A device builds kernels for each new shape of pass.
+    if (session.placement().device_layers > 0)
+      run_test(session, workload, {test.prompt, std::min(test.generated, 1), test.sequences}, false);
+    printer.add(results.emplace_back(run_test(session, workload, test, profiles)));
+  }
   for (const Json& result : results) {
     if (format == "md" && result.contains("profile"))
       write_profile(concat("PP ", result["pp"], ", TG ", result["tg"], ", B ", result["pl"]), result["profile"]);

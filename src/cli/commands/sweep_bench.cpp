@@ -45,7 +45,9 @@ std::vector<Sweep::Point> run_sweep(Session& session, const SweepFlags& flags) {
     fail("the context of ", options.context, " cannot hold ", std::max(prompt, generated), " tokens: raise -c");
 
   Workload workload(session);
-  workload.time_prompt(prompt);  // to warm up
+  workload.time_generation(1);  // These warm up, and build a device's kernels.
+  workload.go_to(0);
+  workload.time_prompt(prompt);
   ResultPrinter printer({{"pp", {"PP", 5}},
                          {"tg", {"TG", 6}},
                          {"n_kv", {"N_KV", 6}},

@@ -23,9 +23,9 @@ constexpr std::array<uint32_t, Count> spread_points(const uint16_t (&points)[Cou
 }
 
 /// One half of a run's 8 signs, of which 7 are stored and the last makes their number even.
-inline uint32_t even_signs(uint32_t seven, int half) {
+inline uint32_t even_signs(uint32_t seven, int side) {
   const uint32_t last = 0x6996 >> ((seven ^ seven >> 4) & 15) & 1;
-  return spread_nibble((seven | last << 7) >> 4 * half & 15);
+  return spread_nibble((seven | last << 7) >> 4 * side & 15);
 }
 
 /// The signs in a word that holds those of 32 weights, 7 for each 8, below a sub-scale.

@@ -113,8 +113,13 @@ class CudaDevice final : public Device {
 
   std::function<void()> record(std::vector<Launch> launches) override {
     call(cuStreamBeginCapture, stream_.get(), CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
-    for (const Launch& each : launches) launch(each);
     CUgraph graph = nullptr;
+    try {
+      for (const Launch& each : launches) launch(each);
+    } catch (const Error&) {
+      if (cuStreamEndCapture(stream_.get(), &graph) == CUDA_SUCCESS) cuGraphDestroy(graph);
+      throw;
+    }
     call(cuStreamEndCapture, stream_.get(), &graph);
     const auto owner = owned(graph, cuGraphDestroy);
     CUgraphExec ready = nullptr;

@@ -7,6 +7,7 @@
 
 #define KEY_SLICES ((PADDED_SIZE + TILE_DEPTH - 1) / TILE_DEPTH)
 #define PAGE_SLICES (kPageTokens / TILE_DEPTH)
+#define SHARE_SCALE (TILE_HALVES ? 0x1p14F : 1)  // so that F16 keeps the many small shares of a long context
 #define LEFT_VALUES TILE_VALUES(TILE_ROWS)
 
 FUNCTION Octet octet_in_range(float* values) {
@@ -138,7 +139,8 @@ KERNEL void attend_tiles(CACHE_PARAMETERS, GLOBAL const float* queries, float sc
         const uint32_t token = tile_column(j);
         const float share = quick_exp(results[i][j] - peaks[tile_row(i)]);
         totals[i] += share;
-        put_value(share_tiles + token / TILE_DEPTH * LEFT_VALUES, TILE_ROWS, tile_row(i), token % TILE_DEPTH, share);
+        put_value(share_tiles + token / TILE_DEPTH * LEFT_VALUES, TILE_ROWS, tile_row(i), token % TILE_DEPTH,
+                  SHARE_SCALE * share);
       }
     }
 
@@ -166,7 +168,7 @@ KERNEL void attend_tiles(CACHE_PARAMETERS, GLOBAL const float* queries, float sc
     float total =
         sinks ? exp(sinks[cached_head * SHARING + (uint32_t)(first_query + item()) % SHARING] - peaks[item()]) : 0;
     for (int lane = 0; lane < TILE_LANES; ++lane) total += by_lane[item() * (TILE_LANES + 1) + lane];
-    factors[item()] = 1 / total;
+    factors[item()] = 1 / (SHARE_SCALE * total);
   }
   synchronize();
   UNROLLED_FOR (int i = 0; i < ITEM_ROWS; ++i) {

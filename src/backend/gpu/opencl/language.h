@@ -23,6 +23,14 @@ typedef ulong uint64_t;
 #define TABLE __constant
 #define LOCAL_ARRAY(type, name, count) __local type name[count] __attribute__((aligned(16)))
 
+#define quad quad_index  // The language reserves this word.
+
+#if !ON_CPU
+// fma() must round once, which a GPU without the instruction emulates. This is fused wherever that is quick.
+#undef fma
+#define fma(a, b, c) ((a) * (b) + (c))
+#endif
+
 FUNCTION int item(void) { return (int)get_local_id(0); }
 FUNCTION int group_x(void) { return (int)get_group_id(0); }
 FUNCTION int group_y(void) { return (int)get_group_id(1); }
@@ -41,12 +49,17 @@ FUNCTION float exchange(float value, int mask) { return sub_group_shuffle_xor(va
 
 FUNCTION float from_bits(uint32_t bits) { return as_float(bits); }
 FUNCTION uint32_t to_bits(float value) { return as_uint(value); }
-FUNCTION float from_half(uint16_t bits) { return vload_half(0, (const half*)&bits); }
+
+// A half may alias only bytes.
+FUNCTION float from_half(uint16_t bits) {
+  const uchar2 bytes = as_uchar2(bits);
+  return vload_half(0, (const half*)&bytes);
+}
 
 FUNCTION uint16_t to_half(float value) {
-  uint16_t bits;
-  vstore_half_rte(value, 0, (half*)&bits);
-  return bits;
+  uchar2 bytes;
+  vstore_half_rte(value, 0, (half*)&bytes);
+  return as_ushort(bytes);
 }
 
 // Intel's runtime for CPUs has it, but at half the speed of the plain code.

@@ -145,9 +145,10 @@ class OpenClDevice final : public Device {
     const auto check = [](cl_int status) {
       if (status != CL_SUCCESS) throw cl::Error(status, "a command buffer");
     };
-#define QUERN_EXTENSION(name)          \
-  reinterpret_cast<decltype(&(name))>( \
-      clGetExtensionFunctionAddressForPlatform(device_.getInfo<CL_DEVICE_PLATFORM>(), #name))
+    cl_platform_id platform = nullptr;
+    device_.getInfo(CL_DEVICE_PLATFORM, &platform);
+#define QUERN_EXTENSION(name) \
+  reinterpret_cast<decltype(&(name))>(clGetExtensionFunctionAddressForPlatform(platform, #name))
     cl_int status = CL_SUCCESS;
     cl_command_buffer_khr created = QUERN_EXTENSION(clCreateCommandBufferKHR)(1, &queue_(), nullptr, &status);
     check(status);
