@@ -34,6 +34,10 @@ further_checks() {
       echo "$(conformance "$intel" "--device opencl --n-cpu-moe 1") --only '*moe' gpt-oss"
     fi
   fi
+  # This has the families that the other lacks, such as Gemma 4.
+  for layers in all 3; do
+    echo "$pocl $python tools/check_transformers.py '$build/quern --device opencl -ngl $layers' ${REAL_MODEL:-HuggingFaceTB/SmolLM2-135M-Instruct}"
+  done
   # It writes its findings to the log, and exits as the program does. It lacks the funnel shift that inlining leads to.
   log=$build/oclgrind.log
   echo "XDG_CACHE_HOME=$build/oclgrind oclgrind --data-races --build-options -Dalways_inline=noinline --log $log" \

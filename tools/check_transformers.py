@@ -6,6 +6,7 @@ It checks a real model, and small random models of every family that borrow its 
 
 import argparse
 import struct
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -123,12 +124,14 @@ def save_random_model(folder: Path, family: str, settings: dict[str, Any], real:
     tokenizer.save_pretrained(folder)
 
 
-def quern_log_probabilities(quern: str, folder: Path, scratch: Path) -> tuple[list[int], npt.NDArray[np.float64]]:
+def quern_log_probabilities(quern: list[str], folder: Path, scratch: Path) -> tuple[list[int], npt.NDArray[np.float64]]:
     """A chunk's tokens, and the distributions that follow those of its second half."""
     model, saved = scratch / "model.gguf", scratch / "base.kld"
-    subprocess.run([quern, "convert", folder, "-o", model, "--type", "F16"], check=True, capture_output=True)
+    subprocess.run([quern[0], "convert", folder, "-o", model, "--type", "F16"], check=True, capture_output=True)
     flags = ["-f", str(TEXT), "-c", str(CONTEXT), "--chunks", "1", "--kl-divergence-base", str(saved)]
-    subprocess.run([quern, "perplexity", "-m", str(model), *flags], check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(
+        [quern[0], "perplexity", *quern[1:], "-m", str(model), *flags], check=True, stdout=subprocess.DEVNULL
+    )
     data = saved.read_bytes()
     (size,) = struct.unpack_from("<i", data, 12)
     tokens = np.frombuffer(data, "<i4", CONTEXT, 20)
@@ -158,7 +161,7 @@ class Routing:
         return values[:, :k].clone(), experts[:, :k].clone()
 
 
-def check(name: str, quern: str, folder: Path, scratch: Path) -> bool:
+def check(name: str, quern: list[str], folder: Path, scratch: Path) -> bool:
     tokens, ours = quern_log_probabilities(quern, folder, scratch)
     # Only the eager attention has soft caps.
     model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32, attn_implementation="eager")
@@ -188,7 +191,7 @@ def check(name: str, quern: str, folder: Path, scratch: Path) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("quern")
+    parser.add_argument("quern", type=shlex.split, help="the program, and any flags for `perplexity`, as one string")
     parser.add_argument("model", help="the real model's name on the hub; its tokenizer must add no BOS")
     args = parser.parse_args()
     transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call, unused-ignore]

@@ -33,8 +33,8 @@ struct CacheFormats {
 
 /// What a back end sets aside room for.
 struct Capacity {
-  int rows;
-  int pages;
+  int rows = 0;
+  int pages = 0;
   int window_pages = 0;
   int slots = 1;
   CacheFormats formats;

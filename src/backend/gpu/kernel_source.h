@@ -18,7 +18,7 @@ struct KernelSpec {
     return *this;
   }
 
-  auto operator<=>(const KernelSpec&) const = default;
+  auto operator<=>(const KernelSpec&) const = default;  // NOLINT(modernize-use-nullptr)
 
   std::string name;
   int group;

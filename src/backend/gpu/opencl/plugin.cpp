@@ -233,9 +233,11 @@ void QUERN_FIND_DEVICES(std::vector<quern::gpu::FoundDevice>& found) {
     attempt([&] {
       std::vector<cl::Device> devices;
       platform.getDevices(CL_DEVICE_TYPE_ALL, &devices);
-      for (const cl::Device& device : devices)
-        found.push_back({describe(platform, device),
-                         [device](const DeviceInfo& info) { return std::make_unique<OpenClDevice>(info, device); }});
+      for (const cl::Device& device : devices) {
+        // NOLINTNEXTLINE(bugprone-exception-escape): a device from a platform cannot fail to be released.
+        const auto open = [device](const DeviceInfo& info) { return std::make_unique<OpenClDevice>(info, device); };
+        found.push_back({describe(platform, device), open});
+      }
     });
   }
   if (found.empty()) quern::fail(problem);
