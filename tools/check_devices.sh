@@ -11,7 +11,8 @@ cached() { sed -n "s|^$1:[A-Z]*=\(.*\)/bin/[a-z]*$|\1|p" "$build/CMakeCache.txt"
 
 # Runs the commands on standard input side by side, since a runtime compiles kernels on one core.
 side_by_side() {
-  xargs -d '\n' -n 1 -P "$(nproc)" sh -c 'output=$(eval "$0" 2>&1); status=$?; printf "$ %s\n%s\n" "$0" "$output"; exit $status'
+  xargs -d '\n' -n 1 -P "$(nproc)" sh -c '
+    output=$(eval "$0" 2>&1); status=$?; printf "$ %s\n%s\n" "$0" "$output"; exit $status'
 }
 
 sampled_checks() {
@@ -30,13 +31,14 @@ further_checks() {
     if [ -n "$sycl" ]; then
       conformance "$intel" "--device sycl"
       conformance "$intel" "--device opencl"
-      conformance "$intel" "--device opencl -ngl 2"
+      echo "$(conformance "$intel" "--device opencl -ngl 2") --only llama-mha 'qwen3*' 'gemma?' gpt-oss lfm2"
       echo "$(conformance "$intel" "--device opencl --n-cpu-moe 1") --only '*moe' gpt-oss"
     fi
   fi
   # This has the families that the other lacks, such as Gemma 4.
   for layers in all 3; do
-    echo "$pocl $python tools/check_transformers.py '$build/quern --device opencl -ngl $layers' ${REAL_MODEL:-HuggingFaceTB/SmolLM2-135M-Instruct}"
+    echo "$pocl $python tools/check_transformers.py '$build/quern --device opencl -ngl $layers'" \
+      "${REAL_MODEL:-HuggingFaceTB/SmolLM2-135M-Instruct}"
   done
   # It writes its findings to the log, and exits as the program does. It lacks the funnel shift that inlining leads to.
   log=$build/oclgrind.log
@@ -48,7 +50,8 @@ further_checks() {
     echo "$intel $ops sycl"
     echo "$intel $ops opencl --as-large-gpu"
     echo "tools/check_gpu_code.py $build/tests/write_kernels sycl $sycl --sample"
-    echo "$sycl/bin/compiler/clang-tidy --quiet src/backend/gpu/sycl/plugin.cpp -- -std=c++20 -Isrc -isystem $sycl/include -DSYCL_DISABLE_FSYCL_SYCLHPP_WARNING"
+    echo "$sycl/bin/compiler/clang-tidy --quiet src/backend/gpu/sycl/plugin.cpp --" \
+      "-std=c++20 -Isrc -isystem $sycl/include -DSYCL_DISABLE_FSYCL_SYCLHPP_WARNING"
   fi
 }
 

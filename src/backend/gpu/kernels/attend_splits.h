@@ -8,6 +8,12 @@
 #define ITEM_VALUES ((PADDED_SIZE + GROUP - 1) / GROUP)
 #define TEAMS 8  // that each find the peak of some of a head's scores
 
+/// A CPU takes a few items at a time through a whole page, in strides that its prefetcher does not follow. This reads
+/// the page's lines in order first.
+FUNCTION void preload(GLOBAL const volatile uint8_t* page, int bytes) {
+  UNROLLED_FOR (int first = 0; first + 64 * GROUP <= bytes; first += 64 * GROUP) (void)page[first + 64 * item()];
+}
+
 /// For each head and split, `partials` gets the unscaled mix, and then its peak score and its total.
 KERNEL void attend_splits(CACHE_PARAMETERS, GLOBAL const float* queries, float scale, float soft_cap,
                           GLOBAL const int* single_rows, int split_bits, GLOBAL float* partials) {
@@ -37,6 +43,10 @@ KERNEL void attend_splits(CACHE_PARAMETERS, GLOBAL const float* queries, float s
     const int key = first_key + item();
     GLOBAL const uint8_t* key_page =
         KEY_PAGE(HEAD_PAGE(row, min(first_key + item_down(kPageTokens) * kPageTokens, newest), cached_head));
+    if (ON_CPU) {
+      preload(key_page, PAGE_BYTES(KEY_STORAGE));
+      preload(VALUE_PAGE(HEAD_PAGE(row, first_key, cached_head)), PAGE_BYTES(VALUE_STORAGE));
+    }
     float scores[HEADS] = {0};
 #pragma unroll 4
     for (int first = 0; first < PADDED_SIZE; first += 8) {

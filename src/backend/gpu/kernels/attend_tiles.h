@@ -45,7 +45,7 @@ FUNCTION void put_keys(LOCAL TileValue* tile, GLOBAL const uint8_t* page, int fi
     Octet octet = make_octet(values);
     if (PADDED_SIZE % TILE_DEPTH == 0 || first_value + place < PADDED_SIZE) {
       if (TILE_HALVES && KEY_STORAGE == kF16) {
-        octet = load_octet((GLOBAL const uint4*)page + key_octet(OWN_LINE, first_value + place));
+        octet = load_octet((GLOBAL const uint4*)page + octet_at(key_spot(OWN_LINE, first_value + place)));
       } else {
         load_keys(page, OWN_LINE, first_value + place, values);
         octet = octet_in_range(values);
@@ -63,7 +63,7 @@ FUNCTION void put_values(LOCAL TileValue* tile, GLOBAL const uint8_t* page, int 
     const int token = first_token + place;
     Octet octet;
     if (TILE_HALVES && VALUE_STORAGE == kF16 && written >= kPageTokens) {
-      octet = load_octet((GLOBAL const uint4*)page + value_octet(token, value));
+      octet = load_octet((GLOBAL const uint4*)page + octet_at(value_spot(token, value)));
     } else {
       float values[8];
       load_values(page, token, value, written - token, values);

@@ -23,27 +23,48 @@
 
 FUNCTION int oldest_seen(int position, int window) { return window == 0 ? 0 : max(0, position + 1 - window); }
 
-FUNCTION uint32_t key_octet(uint32_t token, uint32_t value) { return value / 8 * kPageTokens + token; }
-FUNCTION uint32_t value_octet(uint32_t token, uint32_t value) { return token / 8 * PADDED_SIZE + value; }
-FUNCTION uint32_t scale_index(uint32_t token, uint32_t value) {
-  return PAGE_VALUES / 2 + value / kChunk * kPageTokens + token;
+/// Where 8 terms lie: a line has an octet for each token, or for each value.
+typedef struct {
+  int line;
+  int place;
+  int line_size;
+} Spot;
+
+FUNCTION Spot key_spot(int token, int value) {
+  const Spot spot = {value >> 3, token, kPageTokens};
+  return spot;
 }
 
+FUNCTION Spot value_spot(int token, int value) {
+  const Spot spot = {token >> 3, value, PADDED_SIZE};
+  return spot;
+}
+
+FUNCTION int octet_at(Spot spot) { return spot.line * spot.line_size + spot.place; }
+
+/// Of an octet's `words`. A CPU would gather those that lie together, so there each has a line of its own.
+FUNCTION int word_at(Spot spot, int word, int words) {
+  return ON_CPU ? (spot.line * words + word) * spot.line_size + spot.place : octet_at(spot) * words + word;
+}
+
+FUNCTION int scale_index(int token, int value) { return PAGE_VALUES / 2 + (value >> 5) * kPageTokens + token; }
+
 /// Of Q8_0, this gives only the codes.
-FUNCTION void load_cached(int storage, GLOBAL const uint8_t* page, uint32_t octet, float* result) {
+FUNCTION void load_cached(int storage, GLOBAL const uint8_t* page, Spot spot, float* result) {
+  const int count = storage == kBlocks ? 2 : 4;
   uint32_t words[4];
-  if (storage == kBlocks) {
-    const uint64_t codes = ((GLOBAL const uint64_t*)page)[octet];
-    UNROLLED_FOR (int i = 0; i < 8; ++i) result[i] = byte_to_float((uint32_t)(codes >> 32 * (i / 4)), i % 4);
+  if (ON_CPU || storage == kBlocks) {
+    UNROLLED_FOR (int i = 0; i < count; ++i) words[i] = ((GLOBAL const uint32_t*)page)[word_at(spot, i, count)];
   } else {
-    store_words(((GLOBAL const uint4*)page)[octet], words);
-    UNROLLED_FOR (int i = 0; i < 8; ++i) result[i] = widen(words, i, storage);
+    store_words(((GLOBAL const uint4*)page)[octet_at(spot)], words);
   }
+  UNROLLED_FOR (int i = 0; i < 8; ++i)
+    result[i] = storage == kBlocks ? byte_to_float(words[i / 4], i % 4) : widen(words, i, storage);
 }
 
 /// 8 values of one key.
 FUNCTION void load_keys(GLOBAL const uint8_t* page, int token, int first_value, float* result) {
-  load_cached(KEY_STORAGE, page, key_octet(token, first_value), result);
+  load_cached(KEY_STORAGE, page, key_spot(token, first_value), result);
   if (KEY_STORAGE != kBlocks) return;
   const float scale = from_half(((GLOBAL const uint16_t*)page)[scale_index(token, first_value)]);
   UNROLLED_FOR (int i = 0; i < 8; ++i) result[i] *= scale;
@@ -51,11 +72,11 @@ FUNCTION void load_keys(GLOBAL const uint8_t* page, int token, int first_value, 
 
 /// One value of 8 tokens. Those after the first `written` may hold anything, and are given as 0.
 FUNCTION void load_values(GLOBAL const uint8_t* page, int first_token, int value, int written, float* result) {
-  load_cached(VALUE_STORAGE, page, value_octet(first_token, value), result);
+  load_cached(VALUE_STORAGE, page, value_spot(first_token, value), result);
   if (VALUE_STORAGE == kBlocks) {
-    float scales[8];
-    load_cached(kF16, page, scale_index(first_token, value) / 8, scales);
-    UNROLLED_FOR (int i = 0; i < 8; ++i) result[i] *= scales[i];
+    uint32_t scales[4];
+    store_words(((GLOBAL const uint4*)page)[scale_index(first_token, value) >> 3], scales);
+    UNROLLED_FOR (int i = 0; i < 8; ++i) result[i] *= widen(scales, i, kF16);
   }
   UNROLLED_FOR (int i = 0; i < 8; ++i) result[i] = i < written ? result[i] : 0;
 }

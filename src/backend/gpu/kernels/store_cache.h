@@ -3,8 +3,10 @@
 #include "backend/gpu/kernels/cache.h"
 
 /// Values beyond a format's range are stored as its largest.
-FUNCTION void store_value(int storage, GLOBAL const float* head, int value, int token, GLOBAL uint8_t* page,
-                          int index) {
+FUNCTION void store_value(int storage, GLOBAL const float* head, int value, int token, GLOBAL uint8_t* page, Spot spot,
+                          int term) {
+  const int index =
+      storage == kBlocks ? 4 * word_at(spot, term / 4, 2) + term % 4 : 2 * word_at(spot, term / 2, 4) + term % 2;
   GLOBAL uint16_t* halves = (GLOBAL uint16_t*)page;
   const float x = value < HEAD_SIZE ? head[value] : 0;
   if (storage == kF16) halves[index] = to_half(limited(x, kLargestHalf));
@@ -28,9 +30,8 @@ KERNEL void store_cache(CACHE_PARAMETERS, GLOBAL const float* new_keys, GLOBAL c
   const int64_t head_page = HEAD_PAGE(group_x(), position, group_y());
   const int64_t first = ((int64_t)group_x() * cached_heads + group_y()) * HEAD_SIZE;
   for (int value = item(); value < PADDED_SIZE; value += GROUP) {
-    store_value(KEY_STORAGE, new_keys + first, value, token, KEY_PAGE(head_page),
-                8 * key_octet(token, value) + value % 8);
-    store_value(VALUE_STORAGE, new_values + first, value, token, VALUE_PAGE(head_page),
-                8 * value_octet(token, value) + token % 8);
+    store_value(KEY_STORAGE, new_keys + first, value, token, KEY_PAGE(head_page), key_spot(token, value), value % 8);
+    store_value(VALUE_STORAGE, new_values + first, value, token, VALUE_PAGE(head_page), value_spot(token, value),
+                token % 8);
   }
 }

@@ -50,11 +50,16 @@ FUNCTION float exchange(float value, int mask) { return sub_group_shuffle_xor(va
 FUNCTION float from_bits(uint32_t bits) { return as_float(bits); }
 FUNCTION uint32_t to_bits(float value) { return as_uint(value); }
 
+#ifdef cl_khr_fp16
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+FUNCTION float from_half(uint16_t bits) { return as_half(bits); }
+#else
 // A half may alias only bytes.
 FUNCTION float from_half(uint16_t bits) {
   const uchar2 bytes = as_uchar2(bits);
   return vload_half(0, (const half*)&bytes);
 }
+#endif
 
 FUNCTION uint16_t to_half(float value) {
   uchar2 bytes;
