@@ -5,8 +5,8 @@ It checks a real model, and small random models of every family that borrow its 
 """
 
 import argparse
-import struct
 import shlex
+import struct
 import subprocess
 import sys
 import tempfile
