@@ -17,7 +17,8 @@ side_by_side() {
 
 sampled_checks() {
   echo "$pocl $ops opencl --as-large-gpu --only=MultipliesByEveryFormat"
-  echo "$pocl $ops opencl --as-large-gpu --except=MultipliesByEveryFormat"
+  echo "$pocl $ops opencl --as-large-gpu --except=MultipliesByEveryFormat" \
+    "--except=EmbedsFromATableThatIsAlsoMultiplied --except=AttendsWithTheWidestHeads"
   if [ -n "$cuda" ]; then echo "tools/check_gpu_code.py $build/tests/write_kernels cuda $cuda --sample"; fi
 }
 
@@ -35,6 +36,7 @@ further_checks() {
       echo "$(conformance "$intel" "--device opencl --n-cpu-moe 1") --only '*moe' gpt-oss"
     fi
   fi
+  echo "$pocl $ops opencl --as-large-gpu --only=EmbedsFromATableThatIsAlsoMultiplied --only=AttendsWithTheWidestHeads"
   # This has the families that the other lacks, such as Gemma 4.
   for layers in all 3; do
     echo "$pocl $python tools/check_transformers.py '$build/quern --device opencl -ngl $layers'" \
