@@ -50,7 +50,7 @@ FUNCTION float exchange(float value, int mask) { return sub_group_shuffle_xor(va
 FUNCTION float from_bits(uint32_t bits) { return as_float(bits); }
 FUNCTION uint32_t to_bits(float value) { return as_uint(value); }
 
-#ifdef cl_khr_fp16
+#ifdef DEVICE_HAS_HALVES
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 FUNCTION float from_half(uint16_t bits) { return as_half(bits); }
 #else
@@ -68,7 +68,7 @@ FUNCTION uint16_t to_half(float value) {
 }
 
 // Intel's runtime for CPUs has it, but at half the speed of the plain code.
-#if defined(__opencl_c_integer_dot_product_input_4x8bit_packed) && !ON_CPU
+#if defined(DEVICE_HAS_DOTS) && defined(__opencl_c_integer_dot_product_input_4x8bit_packed) && !ON_CPU
 #define HAS_DOT_BYTES
 FUNCTION int dot_bytes(uint32_t a, uint32_t b, int sum) { return sum + dot_4x8packed_ss_int(a, b); }
 #endif

@@ -47,6 +47,9 @@ class OpenClDevice final : public Device {
       // Compilers offer sub-groups and integer dots only to the later language.
       if (device_.getInfo<CL_DEVICE_VERSION>().starts_with("OpenCL 3") && info.limits.sub_group > 1)
         options_ = "-w -cl-std=CL3.0";
+      // A compiler may define an extension's own macro for a device that lacks it.
+      if (has_extension(device_, "cl_khr_fp16")) options_ += " -DDEVICE_HAS_HALVES";
+      if (has_extension(device_, "cl_khr_integer_dot_product")) options_ += " -DDEVICE_HAS_DOTS";
     });
   }
 
