@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/ascii.h"
 #include "base/file_error.h"
 #include "engine/convert/convert.h"
 #include "files/hub/repository.h"

@@ -61,10 +61,9 @@ class GpuBackend final : public StagedBackend {
   void start(Batch batch) override {
     settle();
     if (recordings_.size() > kMostRecordings) recordings_.clear();
-    const auto has_layers = [&](bool windowed) { return program_.page_bytes(windowed, {}) > 0; };
     is_busy_ = true;
     for (PassTable* table : {&plan_.all_rows, &plan_.output_rows})
-      table->assign(batch, has_layers(false), has_layers(true), device_);
+      table->assign(batch, has_full_layers_, has_window_layers_, device_);
   }
 
   void run_ops(int first, int end, std::span<OpCost> op_costs) override {
@@ -156,6 +155,8 @@ class GpuBackend final : public StagedBackend {
   Processor& processor_;
   Device& device_;
   Plan plan_;
+  bool has_full_layers_ = program_.page_bytes(false, {}) > 0;
+  bool has_window_layers_ = program_.page_bytes(true, {}) > 0;
   std::map<std::tuple<int, int, PassShape, PassShape>, std::function<void()>> recordings_;
   Staging received_;
   Staging sent_;

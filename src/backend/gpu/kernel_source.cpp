@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/arithmetic.h"
+#include "base/ascii.h"
 #include "base/half.h"
 #include "ops/backend.h"
 #include "ops/ops.h"
@@ -38,12 +39,6 @@ void define_constants(KernelSpec& spec) {
   spec.define("kPageTokens", kPageTokens);
 }
 
-std::string lower_case_name(const Format& format) {
-  std::string name(format.name);
-  std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
-  return name;
-}
-
 void define_format(KernelSpec& spec, const Format& format) {
   const UnitShape unit(format);
   spec.define("STORAGE", static_cast<int>(format.storage))
@@ -51,7 +46,7 @@ void define_format(KernelSpec& spec, const Format& format) {
       .define("UNIT_WORDS", unit.words);
   if (format.storage != Storage::kBlocks) return;
   const Coding& coding = format.coding;
-  const std::string name = lower_case_name(format);
+  const std::string name = lower_case(format.name);
   spec.define("BLOCK_WEIGHTS", format.block_weights).define("BLOCK_BYTES", format.block_bytes);
   spec.define("GROUP_WEIGHTS", coding.group_weights)
       .define("ZERO", coding.zero)
@@ -133,7 +128,7 @@ std::string kernel_source(const KernelSpec& spec, const DeviceInfo& device) {
   source.text = whole.defines;
   source.include(concat("backend/gpu/", device.api, "/language.h"));
   if (spec.format != nullptr && spec.format->storage == Storage::kBlocks)
-    source.include(concat("quant/formats/", lower_case_name(*spec.format), ".h"));
+    source.include(concat("quant/formats/", lower_case(spec.format->name), ".h"));
   if (spec.tiles == KernelSpec::Tiles::kPlain) source.include("backend/gpu/kernels/plain_tile.h");
   if (spec.tiles == KernelSpec::Tiles::kMatrices) source.include(concat("backend/gpu/", device.api, "/tile.h"));
   source.include(concat("backend/gpu/kernels/", spec.name, ".h"));

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "base/ascii.h"
 #include "base/environment.h"
 
 #define QUERN_TEXT(name) #name
@@ -73,7 +74,7 @@ Api find_devices(std::string_view api) {
 }
 
 std::optional<FoundDevice> choose_device(std::string wanted, const std::function<Api(std::string_view api)>& find) {
-  std::ranges::transform(wanted, wanted.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  wanted = lower_case(wanted);
   if (wanted == "cpu" || wanted == "none") return std::nullopt;
   for (const std::string_view api : kApis) {
     if (!wanted.starts_with(api)) continue;

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <array>
 
+#include "base/ascii.h"
 #include "base/file_error.h"
 #include "engine/convert/convert.h"
 #include "engine/convert/families.h"
 #include "engine/convert/vocabulary.h"
 #include "files/gguf_writer.h"
-#include "files/hub/choice.h"
 #include "files/safetensors.h"
 
 namespace quern {

@@ -1,10 +1,10 @@
 #include "engine/quantize/mix.h"
 
 #include <algorithm>
-#include <cctype>
 #include <charconv>
 #include <set>
 
+#include "base/ascii.h"
 #include "base/error.h"
 
 namespace quern {
@@ -15,17 +15,12 @@ constexpr Mix kMixes[] = {
     {"Q5_K_M", 17, &kQ5_K, true}, {"Q6_K", 18, &kQ6_K},
 };
 
-bool spells(std::string_view given, std::string_view name) {
-  return std::ranges::equal(given, name, {},
-                            [](unsigned char letter) { return static_cast<char>(std::toupper(letter)); });
-}
-
 /// Null for no name.
 const Format* find_format(std::string_view name) {
   if (name.empty()) return nullptr;
   std::vector<std::string_view> names;
   for (const Format* format : {&kF32, &kF16, &kBF16, &kQ8_0, &kQ6_K, &kQ5_K, &kQ5_1, &kQ5_0, &kQ4_K, &kQ4_0}) {
-    if (spells(name, format->name)) return format;
+    if (upper_case(name) == format->name) return format;
     names.push_back(format->name);
   }
   fail("a tensor cannot be written as ", name, ": the types are ", join(names));
@@ -122,7 +117,7 @@ class Chooser {
 const Mix& find_mix(std::string_view name) {
   std::vector<std::string_view> names;
   for (const Mix& mix : kMixes) {
-    if (spells(name, mix.name) || spells(name, mix.bulk->name)) return mix;
+    if (upper_case(name) == mix.name || upper_case(name) == mix.bulk->name) return mix;
     names.push_back(mix.name);
   }
   fail("cannot quantize to ", name, ": the types are ", join(names));

@@ -4,6 +4,7 @@
 #include <array>
 #include <iomanip>
 
+#include "base/ascii.h"
 #include "base/error.h"
 
 namespace quern {
@@ -62,12 +63,6 @@ std::optional<std::string> plainest_model(const FileNames& files, const Predicat
 }
 
 }  // namespace
-
-std::string upper_case(std::string_view text) {
-  std::string upper(text);
-  for (char& letter : upper) letter -= letter >= 'a' && letter <= 'z' ? 'a' - 'A' : 0;
-  return upper;
-}
 
 std::set<std::string> gguf_types(const FileNames& files) {
   std::set<std::string> types;

@@ -12,9 +12,6 @@ namespace quern {
 /// Paths within a repository.
 using FileNames = std::set<std::string>;
 
-/// Types are compared in this form.
-std::string upper_case(std::string_view text);
-
 /// The types of the GGUF models among `files`, with the file's name for one that states no type. Companion files, such
 /// as vision projectors, are no models.
 std::set<std::string> gguf_types(const FileNames& files);

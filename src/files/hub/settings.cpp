@@ -1,10 +1,11 @@
 #include "files/hub/settings.h"
 
 #include <fstream>
+#include <set>
 
+#include "base/ascii.h"
 #include "base/environment.h"
 #include "base/error.h"
-#include "files/hub/choice.h"
 
 namespace quern {
 

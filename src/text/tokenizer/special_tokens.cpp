@@ -1,8 +1,8 @@
 #include "text/tokenizer/special_tokens.h"
 
 #include <algorithm>
-#include <cctype>
 
+#include "base/ascii.h"
 #include "base/error.h"
 #include "text/utf8.h"
 
@@ -34,8 +34,7 @@ size_t special_text_bytes(const TokenTable& vocabulary) {
 
 /// Most of Phi-3's special tokens swallow the white space after them. GGUF has no key for that.
 bool is_phi3(const Metadata& metadata) {
-  std::string name = metadata.string("general.name", "");
-  for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<uint8_t>(letter)));
+  const std::string name = lower_case(metadata.string("general.name", ""));
   return name.find("phi-3") != std::string::npos || name.find("phi3") != std::string::npos;
 }
 
