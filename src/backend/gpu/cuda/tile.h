@@ -36,7 +36,8 @@ FUNCTION void multiply_parts(float* upper, float* lower, const uint32_t* left, u
 }
 
 FUNCTION void multiply_tile(TileSums* sums, const TileValue* left, const TileValue* right) {
-  UNROLLED_FOR (int place = 0; place < TILE_DEPTH; place += 16) {
+#pragma unroll 2  // Unrolled further, Q5_K's product spills registers on sm_120.
+  for (int place = 0; place < TILE_DEPTH; place += 16) {
     uint32_t columns[BLOCK_COLUMNS / 16][4];
     UNROLLED_FOR (int j = 0; j < BLOCK_COLUMNS / 16; ++j)
       load_parts(right + (block_column() + 16 * j) * TILE_STRIDE + place, columns[j]);
