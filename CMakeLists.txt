@@ -40,6 +40,15 @@ function(quern_tier name)
   set_property(GLOBAL APPEND PROPERTY QUERN_TIERS ${name})
 endfunction()
 
+# Writes OUTPUT, a source that defines FUNCTION of HEADER, which gives a file's text by its name. Further arguments are
+# the files. Each is named by its path within FOLDER, or else by its last part.
+function(quern_embed output header function folder)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
+  add_custom_command(OUTPUT ${output} DEPENDS ${ARGN} ${script} VERBATIM
+                     COMMAND ${CMAKE_COMMAND} -DOUTPUT=${output} -DHEADER=${header} -DFUNCTION=${function}
+                             -DFOLDER=${folder} "-DFILES=${ARGN}" -P ${script})
+endfunction()
+
 quern_folder(base base Threads::Threads)
 quern_folder(quant quant quern_base)
 quern_folder(ops ops quern_quant)
@@ -52,6 +61,7 @@ if(QUERN_GPU_ONLY)
 endif()
 
 find_package(PkgConfig REQUIRED)
+find_package(Boost 1.81 REQUIRED CONFIG)
 find_package(CLI11 REQUIRED)
 find_package(CURL REQUIRED)
 find_package(fmt REQUIRED)
@@ -75,10 +85,17 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   quern_tier(avx512 -mavx2 -mfma -mf16c -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)
 endif()
 
+find_file(MARKED marked.min.js PATHS /usr/share/javascript/marked /usr/lib/node_modules/marked REQUIRED
+          DOC "The Markdown parser marked 4, for the chat page")
+quern_folder(server server quern_engine Boost::headers fmt::fmt)
+file(GLOB page_files CONFIGURE_DEPENDS src/server/page/*)
+quern_embed(page_files.cpp server/page.h quern::server::page_file ${PROJECT_SOURCE_DIR}/src/server/page ${page_files} ${MARKED})
+target_sources(quern_server PRIVATE page_files.cpp)
+target_compile_definitions(quern_server PUBLIC QUERN_VERSION="${PROJECT_VERSION}")
+
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 add_executable(quern ${cli_sources})
-target_compile_definitions(quern PRIVATE QUERN_VERSION="${PROJECT_VERSION}")
-target_link_libraries(quern PRIVATE quern_engine CLI11::CLI11 fmt::fmt PkgConfig::EDIT)
+target_link_libraries(quern PRIVATE quern_server CLI11::CLI11 fmt::fmt PkgConfig::EDIT)
 # Parsing flags takes no time, and optimizing the parser takes much.
 set_source_files_properties(src/cli/flags.cpp PROPERTIES COMPILE_OPTIONS -O0)
 

@@ -2,16 +2,17 @@
 
 MODEL ?= Qwen/Qwen3-0.6B Qwen/Qwen2.5-0.5B-Instruct HuggingFaceTB/SmolLM2-135M-Instruct
 DEVICE ?= auto
+SOAK_SECONDS ?= 60
 JOBS ?= $(shell nproc)
 
-BUILD_PACKAGES := g++ cmake ninja-build pkg-config ca-certificates libcli11-dev libcurl4-openssl-dev libedit-dev \
-                  libfmt-dev libhwloc-dev libpcre2-dev libutf8proc-dev nlohmann-json3-dev ocl-icd-opencl-dev \
-                  opencl-clhpp-headers
+BUILD_PACKAGES := g++ cmake ninja-build pkg-config ca-certificates libboost1.81-dev libcli11-dev \
+                  libcurl4-openssl-dev libedit-dev libfmt-dev libhwloc-dev libjs-marked libpcre2-dev libutf8proc-dev \
+                  nlohmann-json3-dev ocl-icd-opencl-dev opencl-clhpp-headers
 TEST_PACKAGES := libgtest-dev libgmock-dev pocl-opencl-icd python3
-CHECK_PACKAGES := git clang-format clang-tidy oclgrind python3-venv qemu-user
+CHECK_PACKAGES := git chromium chromium-driver clang-format clang-tidy oclgrind python3-venv qemu-user
 VENV := build/venv
 
-.PHONY: all gpu run test gpu-check lint check check-all clean
+.PHONY: all gpu run test gpu-check lint check soak check-all clean
 .NOTPARALLEL:
 
 all:
@@ -52,10 +53,18 @@ lint: test $(VENV)/requirements.installed
 	tools/lint.sh build $(VENV)/bin
 
 check: lint
+	@tools/install_packages.sh $(CHECK_PACKAGES)
+	QUERN=build/quern $(VENV)/bin/python -m unittest discover -s tests/server -p 'client_*.py'
 	tools/check_other_cpus.sh build
 	tools/check_devices.sh build sample
 
-check-all: check $(VENV)/requirements-transformers.installed
+soak: all
+	cmake -B build/tsan -G Ninja --log-level=WARNING -DCMAKE_CXX_FLAGS='-fsanitize=thread -g1 -Wno-tsan'
+	cmake --build build/tsan -j $(JOBS) --target quern
+	QUERN=build/tsan/quern python3 tests/server/soak.py --seconds 30 --sanitized
+	QUERN=build/quern python3 tests/server/soak.py --seconds $(SOAK_SECONDS)
+
+check-all: check soak $(VENV)/requirements-transformers.installed
 	tools/check_against_others.sh build $(VENV)/bin/python
 	tools/check_devices.sh build all $(VENV)/bin/python
 

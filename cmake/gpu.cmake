@@ -5,11 +5,9 @@ set(gpu_folder ${PROJECT_SOURCE_DIR}/src/backend/gpu)
 set(QUERN_PLUGINS ${PROJECT_BINARY_DIR}/plugins)
 file(MAKE_DIRECTORY ${QUERN_PLUGINS})
 
-file(GLOB kernel_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src ${gpu_folder}/*/*.h src/quant/formats/*.h)
-list(TRANSFORM kernel_headers PREPEND ${PROJECT_SOURCE_DIR}/src/ OUTPUT_VARIABLE kernel_paths)
-add_custom_command(OUTPUT embedded_headers.cpp DEPENDS ${kernel_paths} cmake/embed_headers.cmake VERBATIM
-                   COMMAND ${CMAKE_COMMAND} -DOUTPUT=embedded_headers.cpp -DFOLDER=${PROJECT_SOURCE_DIR}/src
-                           "-DHEADERS=${kernel_headers}" -P ${PROJECT_SOURCE_DIR}/cmake/embed_headers.cmake)
+file(GLOB kernel_headers CONFIGURE_DEPENDS ${gpu_folder}/*/*.h src/quant/formats/*.h)
+quern_embed(embedded_headers.cpp backend/gpu/kernel_source.h quern::gpu::embedded_header ${PROJECT_SOURCE_DIR}/src
+            ${kernel_headers})
 
 # What both the back end and the plug-ins use.
 set(device_sources ${gpu_folder}/device.cpp ${gpu_folder}/kernel_cache.cpp)

@@ -34,6 +34,9 @@ foreach(subject commands devices)
     ENVIRONMENT "QUERN=$<TARGET_FILE:quern>;WRITE_TINY_MODEL=$<TARGET_FILE:write_tiny_model>")
 endforeach()
 
+add_test(NAME server_guards COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/server/test_guards.py)
+set_tests_properties(server_guards PROPERTIES COST 100 ENVIRONMENT QUERN=$<TARGET_FILE:quern>)
+
 add_test(NAME include_directions COMMAND Python3::Interpreter ${PROJECT_SOURCE_DIR}/tools/check_includes.py)
 
 get_property(tiers GLOBAL PROPERTY QUERN_TIERS)

@@ -8,7 +8,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BELOW_BACK_ENDS = ("ops", "quant", "base")
 MAY_INCLUDE = {
-    "cli": ("quern", "base"),
+    "cli": ("server/server.h", "quern", "base"),
+    "server": ("quern", "files/json.h", "base"),
     "quern": (),
     "engine": ("quern", "backend", "state", "model", "text", "ops", "files", "quant", "base"),
     "backend/reference": BELOW_BACK_ENDS,
@@ -17,7 +18,7 @@ MAY_INCLUDE = {
     "backend/split": BELOW_BACK_ENDS,
     "state": ("ops", "base"),
     "model": ("ops", "files", "base"),
-    "text": ("files", "base"),
+    "text": ("quern/conversation.h", "files", "base"),
     "ops": ("quant", "base"),
     "files": ("quant", "base"),
     "quant": ("base",),

@@ -24,6 +24,7 @@ class Chat {
   ~Chat();
 
   /// Adds the user's message and the model's reply. The message is only ever text, never control tokens.
+  /// The reply's text begins with any reasoning, between <think> tags.
   /// If this fails, or is stopped before the reply has begun, the conversation stays as it was.
   Reply say(std::string_view message, const TextSink& sink = {});
 

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 #include <string_view>
 
+#include "quern/conversation.h"
 #include "quern/session.h"
 
 namespace quern {
@@ -12,9 +14,13 @@ struct GenerationOptions {
   Sampling sampling;
   int max_tokens = -1;      ///< negative for no limit but the context
   bool ignore_eos = false;  ///< never picks a token that ends the text
+  /// The text ends before the first of these, of which there may be 64 of 1 KiB. Reasoning and calls may hold them.
+  std::vector<std::string> stop_strings;
+  std::map<Token, float> logit_biases;
+  int likeliest_tokens = -1;  ///< unless negative, a Listener gets each token's score, and so many others', up to 100
 };
 
-enum class Ending { kEndOfText, kTokenLimit, kContextFull, kStopped };
+enum class Ending { kEndOfText, kTokenLimit, kContextFull, kStopped, kStopString };
 
 struct Reply {
   std::string text;
@@ -24,6 +30,11 @@ struct Reply {
   int generated_tokens = 0;
   double prompt_seconds = 0;
   double generation_seconds = 0;
+  std::string reasoning;
+  std::vector<ToolCall> calls;  ///< without ids. The last one's arguments may be broken off.
+  std::string stop_string;
+  int drafted_tokens = 0;
+  int accepted_tokens = 0;  ///< of those
 };
 
 /// Is given a reply as it grows, in whole UTF-8 characters, and returns whether to go on. It is also called with no

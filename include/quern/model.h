@@ -17,6 +17,7 @@ struct ModelInfo {
   int64_t weight_bytes;
   int trained_context;
   int vocabulary_size;
+  bool has_chat_template;
   Sampling sampling;  ///< the defaults, with what the file recommends in their place
 };
 
@@ -28,6 +29,7 @@ class Model {
   explicit Model(const std::filesystem::path& path);
 
   const ModelInfo& info() const;
+  Vocabulary vocabulary() const;
 
   /// For the engine's own use.
   struct Parts;

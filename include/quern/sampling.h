@@ -18,4 +18,7 @@ struct Sampling {
   std::optional<uint64_t> seed;  ///< random if absent
 };
 
+/// Fails for a setting that is out of its range.
+void check(const Sampling& settings);
+
 }  // namespace quern

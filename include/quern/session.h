@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -13,10 +14,6 @@
 
 namespace quern {
 
-namespace cpu {
-struct Processor;
-}
-
 struct SessionOptions {
   int context = 0;               ///< the most tokens in a sequence; 0 for as many as the model was trained on
   int micro_batch = 0;           ///< the most tokens in one pass through the model; 0 for 512, or 2048 with experts
@@ -25,6 +22,9 @@ struct SessionOptions {
   std::string key_type = "f16";  ///< what the cache stores: f16, bf16 or q8_0
   std::string value_type = "f16";
   int checkpoint_mebibytes = 1024;  ///< the most memory for all checkpoints together
+  /// For serving: the sequences share the room of one context and of the checkpoints, and a Scheduler leaves what it
+  /// has read as checkpoints, for any later prompt. These take at most half of the memory that the weights leave.
+  bool is_pooled = false;
   /// The most memory to take; 0 for what is available. Weights that do not fit are read from the file as they are used.
   int memory_mebibytes = 0;
   int batch_limit = 0;  ///< if not 0, it lowers micro_batch
@@ -35,6 +35,11 @@ struct SessionOptions {
   int gpu_layers = -1;         ///< the last so many go to the device, counting the output head; -1 for as many as fit
   int cpu_expert_layers = -1;  ///< the first so many keep their experts on the CPU; -1 for as few as it takes
   int device_mebibytes = 0;    ///< the most of the device's memory to take; 0 for what is free
+
+  /// Speculation: up to so many tokens are guessed, and then checked in one pass. 0 turns it off, and more than 7
+  /// are 7.
+  int draft_tokens = 7;
+  std::optional<Model> draft_model;  ///< a small model with the same tokens, which guesses where the context does not
 };
 
 struct MemoryNeed {
@@ -90,7 +95,8 @@ class Session {
   /// to.
   bool needs_checkpoints() const;
 
-  /// Keeps the present length as one that rewind() can reach. Past the budget, the oldest checkpoint goes.
+  /// Keeps the present length as one that rewind() can reach. Past the budget, the checkpoint that was used longest
+  /// ago goes.
   void checkpoint(int sequence = 0);
 
   /// Forgets at least all tokens after the first `length`. tokens() tells what is left.
@@ -105,10 +111,10 @@ class Session {
   MachineLimits measure_limits();
 
   /// For the engine's own use.
-  cpu::Processor& processor();
+  struct State;
+  State& state() { return *state_; }
 
  private:
-  struct State;
   std::unique_ptr<State> state_;
 };
 

@@ -3,12 +3,16 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
+#include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
 namespace quern {
 
 using Token = int32_t;
+class Tokenizer;
 
 struct TokenizeOptions {
   bool add_special = true;    ///< BOS and EOS, where the file asks for them
@@ -27,9 +31,17 @@ class Vocabulary {
   /// The bytes that `token` stands for, which may be part of a character.
   std::string_view piece(Token token) const;
 
+  /// The tokens' pieces as well-formed UTF-8, in which other bytes become U+FFFD.
+  std::string text(std::span<const Token> tokens) const;
+
+  std::optional<Token> bos() const;
+  std::optional<Token> eos() const;
+
  private:
-  struct Parts;
-  std::shared_ptr<const Parts> parts_;
+  friend class Model;
+  explicit Vocabulary(std::shared_ptr<const Tokenizer> tokenizer) : tokenizer_(std::move(tokenizer)) {}
+
+  std::shared_ptr<const Tokenizer> tokenizer_;
 };
 
 }  // namespace quern

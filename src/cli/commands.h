@@ -6,6 +6,7 @@
 namespace quern::cli::commands {
 
 void run(Flags& flags);
+void serve(Flags& flags);
 void batched_bench(Flags& flags);
 void bench(Flags& flags);
 void convert(Flags& flags);

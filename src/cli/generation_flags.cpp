@@ -1,6 +1,9 @@
 #include "cli/generation_flags.h"
 
 #include "base/error.h"
+#include "cli/progress_bar.h"
+#include "cli/text_input.h"
+#include "quern/hub.h"
 
 namespace quern::cli {
 
@@ -39,6 +42,42 @@ GenerationOptions GenerationFlags::options(const Sampling& defaults) const {
       .temperature = temperature_.value_or(defaults.temperature),
   };
   if (seed_ && *seed_ != -1) options.sampling.seed = *seed_;
+  return options;
+}
+
+TemplateFlags::TemplateFlags(Flags& flags) {
+  flags.add("--chat-template-file", "FILE", &file_, "a Jinja template, in place of the model's");
+  flags.add_choice("-rea,--reasoning", {"on", "off", "auto"}, &reasoning_, "whether a reasoning model thinks first");
+  flags.add_choice("--reasoning-budget", {"-1", "0"}, &budget_, "0 is --reasoning off");
+}
+
+std::optional<std::string> TemplateFlags::source() const {
+  return file_ ? std::optional(read_text(*file_)) : std::nullopt;
+}
+
+std::optional<bool> TemplateFlags::reasoning() const {
+  if (budget_ == "0") return false;
+  return reasoning_ == "auto" ? std::nullopt : std::optional(reasoning_ == "on");
+}
+
+DraftFlags::DraftFlags(Flags& flags) {
+  flags.section("Speculation");
+  flags.add("--draft,--spec-draft-n-max,--draft-max", "N", &tokens_,
+            concat("the most tokens to guess and check in one pass; 0 for none (default and limit: ", tokens_, ")"));
+  flags.add("-md,--spec-draft-model,--model-draft", "FILE", &path_,
+            "a small model to guess where the context does not");
+  flags.add("-hfd,--hf-repo-draft", "USER/REPO[:QUANT]", &hub_name_, "the same, from Hugging Face");
+  flags.add("--spec-type", "TYPE", &type_, "none is --draft 0, and any other changes nothing");
+  for (const char* names : {"--draft-min", "--spec-draft-n-min", "--spec-draft-p-min,--draft-p-min",
+                            "-ngld,--gpu-layers-draft", "-td,--threads-draft", "-cd,--ctx-size-draft"})
+    flags.accept(names, Flags::Value::kRequired);
+}
+
+SessionOptions DraftFlags::added_to(SessionOptions options) const {
+  if (!path_.empty() && !hub_name_.empty()) fail("name one draft model, with either -md or -hfd");
+  options.draft_tokens = type_ == "none" ? 0 : tokens_;
+  if (!path_.empty()) options.draft_model.emplace(path_);
+  if (!hub_name_.empty()) options.draft_model.emplace(fetch({.name = hub_name_}, ProgressBar().callback()));
   return options;
 }
 

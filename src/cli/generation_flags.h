@@ -20,4 +20,33 @@ class GenerationFlags {
   std::optional<float> temperature_, top_p_, min_p_, repeat_penalty_, presence_penalty_, frequency_penalty_;
 };
 
+/// How conversations are laid out. The object must outlive the parsing, as must the next.
+class TemplateFlags {
+ public:
+  explicit TemplateFlags(Flags& flags);
+
+  bool any_given() const { return file_ || reasoning(); }
+  std::optional<std::string> source() const;
+  std::optional<bool> reasoning() const;
+
+ private:
+  std::optional<std::string> file_;
+  std::string reasoning_ = "auto";
+  std::string budget_;
+};
+
+class DraftFlags {
+ public:
+  explicit DraftFlags(Flags& flags);
+
+  /// Loads any draft model, and downloads it if need be.
+  SessionOptions added_to(SessionOptions options) const;
+
+ private:
+  int tokens_ = SessionOptions().draft_tokens;
+  std::string path_;
+  std::string hub_name_;
+  std::string type_;
+};
+
 }  // namespace quern::cli

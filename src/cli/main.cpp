@@ -19,6 +19,7 @@ struct Command {
 
 constexpr Command kCommands[] = {
     {"run", commands::run, "Chat with a model, get one answer, or complete a text"},
+    {"serve", commands::serve, "Serve a model to OpenAI and Anthropic clients, and in a chat page"},
     {"devices", commands::devices, "List the GPUs, and say why any cannot be used"},
     {"download", commands::download, "Download a model from Hugging Face, and print its path"},
     {"convert", commands::convert, "Convert a Hugging Face model to GGUF"},

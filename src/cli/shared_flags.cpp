@@ -106,6 +106,12 @@ std::string backend_name(const Session& session) {
   return placement.device_layers == 0 ? concat("CPU ", session.tier()) : placement.device;
 }
 
+std::string describe_session(const Session& session) {
+  const ModelInfo& model = session.model().info();
+  return concat(model.name, ' ', model.weight_type, ", ", session.options().context, " tokens of context, ",
+                session.options().threads, " threads, ", backend_name(session));
+}
+
 void add_cache_flags(Flags& flags, SessionOptions& options) {
   const std::vector<std::string> types{"f16", "bf16", "q8_0"};
   flags.add_choice("-ctk,--cache-type-k", types, &options.key_type, "how keys are cached (default: f16)");

@@ -81,4 +81,7 @@ Session start_session(Model model, const SessionOptions& options);
 /// The device's name, or the CPU's with its tier.
 std::string backend_name(const Session& session);
 
+/// The model and what it runs on, in a line.
+std::string describe_session(const Session& session);
+
 }  // namespace quern::cli

@@ -28,22 +28,23 @@ int expert_layers_on_host(const Program& program, split::Cut cut) {
 
 }  // namespace
 
-Hardware::Hardware(const Model& model, const SessionOptions& wanted)
-    : plan(model, wanted), cpu(cpu::chosen_tier(), plan.options.threads, plan.nodes) {
+Hardware::Hardware(const Model& model, const SessionOptions& wanted, std::shared_ptr<cpu::Processor> threads)
+    : plan(model, wanted), cpu(std::move(threads)) {
+  if (!cpu) cpu = std::make_shared<cpu::Processor>(cpu::chosen_tier(), plan.options.threads, plan.nodes);
   const Program& program = model.parts().program;
   placement.layers = static_cast<int>(program.layer_ends.size()) + 1;
   if (wanted.gpu_layers != 0) open_device(wanted);
   if (gpu_) divide(model, wanted);
   if (!gpu_) {
-    backend_ = cpu::make_backend(program, plan.capacity, cpu);
+    backend_ = cpu::make_backend(program, plan.capacity, *cpu);
   } else if (!division_->uses(split::kHost)) {
     division_.reset();
-    backend_ = gpu::make_backend(program, plan.capacity, *gpu_, cpu.pool);
+    backend_ = gpu::make_backend(program, plan.capacity, *gpu_, cpu->pool);
   } else {
-    auto device = gpu::make_backend(division_->programs[split::kDevice], plan.capacity, *gpu_, cpu.pool);
+    auto device = gpu::make_backend(division_->programs[split::kDevice], plan.capacity, *gpu_, cpu->pool);
     Capacity rest = plan.capacity;
     if (shares_memory(gpu_->info())) rest.memory -= placement.device_bytes;
-    backend_ = split::make_backend(*division_, cpu::make_backend(division_->programs[split::kHost], rest, cpu),
+    backend_ = split::make_backend(*division_, cpu::make_backend(division_->programs[split::kHost], rest, *cpu),
                                    std::move(device));
   }
 }
@@ -72,14 +73,18 @@ void Hardware::divide(const Model& model, const SessionOptions& wanted) {
   const Program& program = model.parts().program;
   const gpu::DeviceInfo device = gpu_->info();
   const int64_t room = device_room();
+  int64_t spare = 0;
   const auto need = [&](int context, split::Cut cut) {
     return gpu::memory_need(split::Division(program, cut).programs[split::kDevice],
-                            plan.with_context(model, context).capacity, *gpu_, cpu.pool);
+                            plan.with_room(model, context, spare).capacity, *gpu_, cpu->pool);
   };
-  const Fit fit = fit_to_device(wanted, plan.options.context, placement.layers - 1, [&](int context, split::Cut cut) {
+  const auto fits = [&](int context, split::Cut cut) {
     const auto [bytes, largest] = need(context, cut);
     return bytes <= room && largest <= device.limits.largest_allocation;
-  });
+  };
+  const Fit fit = fit_to_device(wanted, plan.options.context, placement.layers - 1, fits);
+  // The prefix cache gets what the model and the context leave.
+  for (spare = plan.spare_bytes; spare > 0 && !fits(fit.context, fit.cut);) spare = spare > (1 << 20) ? spare / 2 : 0;
   const int64_t bytes = need(fit.context, fit.cut).bytes;
   if (!fit.fits && leaves_the_choice(wanted)) {
     placement.notes.push_back(concat("no layer fits on ", device.title(), ", so the model runs on the CPU"));
@@ -102,13 +107,13 @@ void Hardware::divide(const Model& model, const SessionOptions& wanted) {
     placement.notes.push_back(concat(device.title(), " holds ", placement.device_layers, " of ", placement.layers,
                                      " layers", experts, ", and the rest runs on the CPU"));
   }
-  plan = plan.with_context(model, fit.context);
+  plan = plan.with_room(model, fit.context, spare);
   division_.emplace(program, fit.cut);
 }
 
 MachineLimits Hardware::measure_limits() {
   if (gpu_) return {gpu::bytes_per_second(*gpu_), gpu::operations_per_second(*gpu_)};
-  if (!cpu_probe_) cpu_probe_.emplace(cpu);
+  if (!cpu_probe_) cpu_probe_.emplace(*cpu);
   return {cpu_probe_->bytes_per_second(), cpu_probe_->operations_per_second()};
 }
 

@@ -12,7 +12,8 @@ namespace quern {
 /// The CPU and the device that a session runs on, and its model's back end on them.
 class Hardware {
  public:
-  Hardware(const Model& model, const SessionOptions& wanted);
+  /// It starts threads of its own unless it is given some.
+  Hardware(const Model& model, const SessionOptions& wanted, std::shared_ptr<cpu::Processor> threads = nullptr);
 
   Backend& backend() const { return *backend_; }
 
@@ -21,7 +22,7 @@ class Hardware {
 
   SessionPlan plan;
   Placement placement;
-  cpu::Processor cpu;
+  std::shared_ptr<cpu::Processor> cpu;
 
  private:
   void open_device(const SessionOptions& wanted);

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/error.h"
 #include "engine/model_parts.h"
 #include "model/families.h"
 
@@ -34,6 +35,7 @@ ModelInfo describe(const Gguf& file, const std::filesystem::path& path) {
       .weight_type = std::string(main_weight_type(file)),
       .trained_context = model.size("context_length"),
       .vocabulary_size = model.vocabulary_size(),
+      .has_chat_template = file.metadata().contains("tokenizer.chat_template"),
       .sampling = recommended_sampling(file.metadata()),
   };
   for (const Tensor& tensor : file.tensors()) {
@@ -51,5 +53,13 @@ Model::Parts::Parts(const std::filesystem::path& path)
 Model::Model(const std::filesystem::path& path) : parts_(std::make_shared<Parts>(path)) {}
 
 const ModelInfo& Model::info() const { return parts_->info; }
+
+Vocabulary Model::vocabulary() const { return Vocabulary({parts_, &parts_->tokenizer}); }
+
+void expect_known_tokens(const Model& model, std::span<const Token> tokens) {
+  for (const Token token : tokens) {
+    if (token < 0 || token >= model.info().vocabulary_size) fail("token ", token, " is not in the model's vocabulary");
+  }
+}
 
 }  // namespace quern

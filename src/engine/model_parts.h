@@ -16,4 +16,7 @@ struct Model::Parts {
   ModelInfo info;
 };
 
+/// Fails for one that is not in the model's vocabulary.
+void expect_known_tokens(const Model& model, std::span<const Token> tokens);
+
 }  // namespace quern

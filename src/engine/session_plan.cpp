@@ -1,13 +1,13 @@
 #include "engine/session_plan.h"
 
-#include <strings.h>
-
 #include <algorithm>
 
 #include "base/allowance.h"
+#include "base/ascii.h"
 #include "base/error.h"
 #include "engine/model_parts.h"
 #include "engine/topology.h"
+#include "ops/pass.h"
 
 namespace quern {
 namespace {
@@ -22,6 +22,8 @@ constexpr int kMaxOutputRows = 128;
 constexpr int kMaxSequences = 1024;
 /// For each sequence. A chat needs only its latest, unless its template rewrites older turns.
 constexpr int kMaxCheckpoints = 4;
+/// Of one kind of page or slot. It bounds the bookkeeping where a model is tiny.
+constexpr int64_t kMaxSpares = 1 << 14;
 
 int within(int limit, int value, const char* name) {
   if (value < 1 || value > limit) fail(name, " must be 1 to ", limit, ", not ", value);
@@ -30,11 +32,8 @@ int within(int limit, int value, const char* name) {
 
 SessionOptions settle(const Model& model, SessionOptions options) {
   if (options.context == 0) options.context = std::min(model.info().trained_context, kMaxContext);
-  if (options.micro_batch == 0) {
-    const auto is_experts = [](const Op& op) { return std::holds_alternative<Experts>(op); };
-    options.micro_batch =
-        std::ranges::any_of(model.parts().program.ops, is_experts) ? kExpertsMicroBatch : kDenseMicroBatch;
-  }
+  if (options.micro_batch == 0)
+    options.micro_batch = model.parts().program.has_experts() ? kExpertsMicroBatch : kDenseMicroBatch;
   if (options.batch_limit != 0) options.micro_batch = std::min(options.micro_batch, options.batch_limit);
   options.context = within(kMaxContext, options.context, "the context");
   options.sequences = within(kMaxSequences, options.sequences, "the number of sequences");
@@ -44,6 +43,8 @@ SessionOptions settle(const Model& model, SessionOptions options) {
   if (options.device_mebibytes < 0) fail("the device's memory cannot be ", options.device_mebibytes, " MiB");
   if (options.checkpoint_mebibytes < 0)
     fail("the memory for checkpoints cannot be ", options.checkpoint_mebibytes, " MiB");
+  if (options.draft_tokens < 0) fail("a draft cannot have ", options.draft_tokens, " tokens");
+  options.draft_tokens = std::min(options.draft_tokens, kMaxExactRows - 1);
   return options;
 }
 
@@ -57,50 +58,82 @@ int64_t memory_to_take(const SessionOptions& options) {
 
 const Format* cache_format(const std::string& name) {
   for (const Format* format : kCacheFormats) {
-    if (strcasecmp(std::string(format->name).c_str(), name.c_str()) == 0) return format;
+    if (upper_case(name) == format->name) return format;
   }
   fail("the cache type ", name, " is not supported (supported: f16, bf16, q8_0)");
 }
 
-int64_t cache_bytes(const Program& program, const Capacity& capacity) {
-  return capacity.pages * program.page_bytes(false, capacity.formats) +
-         capacity.window_pages * program.page_bytes(true, capacity.formats) + capacity.slots * program.slot_bytes();
+CacheFormats cache_formats(const SessionOptions& options) {
+  return {cache_format(options.key_type), cache_format(options.value_type)};
 }
 
-Capacity capacity_for(const Retention& retention, const SessionOptions& options) {
-  Capacity capacity = retention.capacity(options.sequences, options.context, options.micro_batch);
-  capacity.formats = {cache_format(options.key_type), cache_format(options.value_type)};
-  capacity.output_rows = std::min(capacity.rows, kMaxOutputRows);
+Retention retention_of(const Program& program, CacheFormats formats) {
+  return {program.window(), program.page_bytes(false, formats), program.page_bytes(true, formats),
+          program.slot_bytes()};
+}
+
+Capacity capacity_for(const SessionPlan& plan) {
+  const auto& [options, retention] = std::tie(plan.options, plan.retention);
+  const int contexts = options.is_pooled ? 1 : options.sequences;
+  const int kinds = 1 + (retention.window > 0) + retention.is_recurrent();
+  const auto spares = [&](int64_t bytes_each) {
+    return static_cast<int>(std::min(kMaxSpares, plan.spare_bytes / kinds / std::max<int64_t>(bytes_each, 1)));
+  };
+  Capacity capacity{
+      .rows = options.micro_batch,
+      .pages = contexts * (pages_for(options.context) + plan.checkpoints) + spares(retention.page_bytes),
+      .slots = options.sequences,
+      .formats = cache_formats(options),
+      .memory = plan.capacity.memory,
+      .output_rows = std::min(options.micro_batch, kMaxOutputRows),
+  };
+  if (retention.window > 0) {
+    const int64_t reading = int64_t{options.sequences} * (pages_for(capacity.rows) + retention.pages_of_window());
+    const int kept = contexts * plan.checkpoints * retention.pages_of_window() + spares(retention.window_page_bytes);
+    capacity.window_pages = static_cast<int>(std::min<int64_t>(capacity.pages, reading + kept));
+  }
+  if (retention.is_recurrent()) {
+    const int marks = options.draft_tokens == 0 ? 0 : std::min(options.sequences, kMostMarks);
+    capacity.slots += marks + contexts * plan.checkpoints + spares(retention.slot_bytes);
+  }
   return capacity;
 }
 
-int64_t checkpoint_bytes(const Program& program, Retention retention, const SessionOptions& options) {
-  const int64_t with = cache_bytes(program, capacity_for(retention, options));
-  retention.checkpoints = 0;
-  return with - cache_bytes(program, capacity_for(retention, options));
+/// What the capacity has for checkpoints.
+int64_t checkpoint_bytes(SessionPlan plan) {
+  const int64_t with = plan.retention.bytes(capacity_for(plan));
+  plan.spare_bytes = plan.checkpoints = 0;
+  return with - plan.retention.bytes(capacity_for(plan));
 }
 
 }  // namespace
 
-SessionPlan::SessionPlan(const Model& model, const SessionOptions& wanted) : options(settle(model, wanted)) {
+SessionPlan::SessionPlan(const Model& model, const SessionOptions& wanted)
+    : options(settle(model, wanted)),
+      retention(retention_of(model.parts().program, cache_formats(options))),
+      checkpoint_budget(int64_t{options.checkpoint_mebibytes} << 20),
+      checkpoints(retention.forgets() ? kMaxCheckpoints : 0) {
   const Topology topology;
   options.threads = topology.threads(options.threads);
   nodes = topology.nodes_for(options.threads);
-  const Program& program = model.parts().program;
-  retention = {.window = program.window(), .is_recurrent = program.slot_bytes() > 0, .checkpoints = kMaxCheckpoints};
-  while (checkpoint_bytes(program, retention, options) > int64_t{options.checkpoint_mebibytes} << 20)
-    --retention.checkpoints;
-  capacity = capacity_for(retention, options);
   capacity.memory = memory_to_take(options);
+  if (options.is_pooled) {
+    constexpr int64_t kAlwaysAllowed = 256 << 20;
+    const int64_t left = capacity.memory - model.info().weight_bytes;
+    checkpoint_budget = std::min(checkpoint_budget, std::max(kAlwaysAllowed, left / 2));
+    options.checkpoint_mebibytes = static_cast<int>(checkpoint_budget >> 20);
+  }
+  while (checkpoint_bytes(*this) > checkpoint_budget) --checkpoints;
+  if (options.is_pooled) spare_bytes = checkpoint_budget - checkpoint_bytes(*this);
+  capacity = capacity_for(*this);
 }
 
-SessionPlan SessionPlan::with_context(const Model& model, int context) const {
-  SessionOptions shorter = options;
-  shorter.context = context;
+SessionPlan SessionPlan::with_room(const Model& model, int context, int64_t spare) const {
   SessionPlan plan = *this;
-  plan.options = settle(model, shorter);
-  plan.capacity = capacity_for(retention, plan.options);
-  plan.capacity.memory = capacity.memory;
+  plan.options.context = context;
+  plan.options = settle(model, plan.options);
+  plan.spare_bytes = spare;
+  plan.capacity = capacity_for(plan);
   return plan;
 }
 
@@ -111,11 +144,11 @@ MemoryNeed memory_need(const Model& model, const SessionOptions& options) {
   for (const Buffer& buffer : program.buffers) {
     floats += int64_t{buffer.width} * (buffer.id == program.logits.id ? options.sequences : plan.options.micro_batch);
   }
-  const int64_t checkpoints = checkpoint_bytes(program, plan.retention, plan.options);
+  const int64_t checkpoints = checkpoint_bytes(plan);
   return {
       .context = plan.options.context,
       .weights = model.info().weight_bytes,
-      .cache = cache_bytes(program, plan.capacity) - checkpoints,
+      .cache = plan.retention.bytes(plan.capacity) - checkpoints,
       .checkpoints = checkpoints,
       .buffers = kF32.bytes(floats),
   };

@@ -8,32 +8,38 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
+
 namespace quern {
 
-/// A place in a JSON document of the hub or of a model's folder. It may be empty: missing, or null. A getter fails,
+/// A place in a JSON document. It may be empty: missing, or null. A getter fails,
 /// naming the document and the place, if the value is of another kind, or is empty and has no fallback.
-class Json {
+template <class Document>
+class JsonPlace {
  public:
   static constexpr size_t kMaxBytes = 64 << 20;
 
-  static Json parse(std::string_view text, const std::string& name);
-  static Json of_file(const std::filesystem::path& path);
+  static JsonPlace parse(std::string_view text, const std::string& name);
+  static JsonPlace of_file(const std::filesystem::path& path);
   /// Empty if there is no such file.
-  static Json of_optional_file(const std::filesystem::path& path);
+  static JsonPlace of_optional_file(const std::filesystem::path& path);
 
   explicit operator bool() const;
   /// Whether the place exists, be it null.
   bool is_written() const { return value_ != nullptr; }
   bool is_string() const;
   bool is_array() const;
+  bool is_object() const;
+  /// Of a place that is written.
+  const Document& value() const { return *value_; }
 
   /// An empty place has only empty members, and no items.
-  Json operator[](const std::string& key) const;
+  JsonPlace operator[](const std::string& key) const;
   std::vector<std::string> keys() const;
-  std::vector<Json> items() const;
+  std::vector<JsonPlace> items() const;
 
   /// This place, or `other` if only that one holds something.
-  Json or_else(const Json& other) const { return *this || !other ? *this : other; }
+  JsonPlace or_else(const JsonPlace& other) const { return *this || !other ? *this : other; }
 
   bool boolean(bool fallback) const;
   int64_t integer(int64_t least, int64_t most, std::optional<int64_t> fallback = {}) const;
@@ -44,13 +50,22 @@ class Json {
   [[noreturn]] void reject(std::string_view problem) const;
 
  private:
-  Json(std::shared_ptr<const nlohmann::json> value, std::string place)
+  JsonPlace(std::shared_ptr<const Document> value, std::string place)
       : value_(std::move(value)), place_(std::move(place)) {}
 
   void expect(bool holds, std::string_view kind) const;
 
-  std::shared_ptr<const nlohmann::json> value_;  ///< keeps the whole document alive
+  std::shared_ptr<const Document> value_;  ///< keeps the whole document alive
   std::string place_;
 };
+
+/// For the hub and a model's folder.
+using Json = JsonPlace<nlohmann::json>;
+
+/// For requests and schemas, whose members keep their order. Finding one takes longer the more there are, and values
+/// are copied and printed by recursion, so parse() refuses a document past these limits.
+using OrderedJson = JsonPlace<nlohmann::ordered_json>;
+constexpr int kMaxOrderedDepth = 128;
+constexpr int kMaxOrderedMembers = 4096;
 
 }  // namespace quern

@@ -34,7 +34,7 @@ struct CacheFormats {
 /// What a back end sets aside room for.
 struct Capacity {
   int rows = 0;
-  int pages = 0;
+  int pages = 0;  ///< also the most that a batch's sequences reach together, counting a shared page for each
   int window_pages = 0;
   int slots = 1;
   CacheFormats formats;
@@ -78,6 +78,8 @@ class Backend {
   virtual std::span<float> run(Batch batch) = 0;
 
   virtual void copy_slot(int from, int to) = 0;
+  /// Within the pool of the layers that have a window, or of those that have none.
+  virtual void copy_page(bool windowed, int from, int to) = 0;
 
   /// Of the weights that do not fit in Capacity::memory.
   virtual int64_t bytes_left_in_file() const { return 0; }

@@ -26,8 +26,10 @@ struct Pass {
 
   int size() const { return static_cast<int>(rows.size()); }
 
-  /// Reuses the vectors' memory.
+  /// Reuses the vectors' memory, and has room for a first draft.
   void assign(Batch batch, bool outputs_only) {
+    rows.reserve(kMaxExactRows);
+    batch_rows.reserve(kMaxExactRows);
     rows.clear();
     batch_rows.clear();
     runs.clear();

@@ -24,6 +24,10 @@ int Program::first_output_op() const {
   return static_cast<int>(std::ranges::find_if(ops, keeps_rows) - ops.begin());
 }
 
+bool Program::has_experts() const {
+  return std::ranges::any_of(ops, [](const Op& op) { return std::holds_alternative<Experts>(op); });
+}
+
 int Program::window() const {
   int widest = 0;
   for (const CacheLayer& layer : cache_layers) widest = std::max(widest, layer.window);

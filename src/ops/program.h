@@ -41,6 +41,8 @@ struct Program {
   /// Where KeepOutputRows stands.
   int first_output_op() const;
 
+  bool has_experts() const;
+
   /// The widest of any layer, or 0.
   int window() const;
 

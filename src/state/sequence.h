@@ -1,45 +1,22 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
-#include "ops/backend.h"
-#include "state/pool.h"
+#include "state/store.h"
 
 namespace quern {
 
-/// What a model forgets as it reads on, and how many earlier points each sequence may keep in spite of that.
-struct Retention {
-  int window = 0;  ///< of the layers that have one, or 0
-  bool is_recurrent = false;
-  int checkpoints = 0;
+inline int common_prefix(std::span<const int32_t> a, std::span<const int32_t> b) {
+  return static_cast<int>(std::ranges::mismatch(a, b).in1 - a.begin());
+}
 
-  /// The most pages that one window reaches into.
-  int pages_of_window() const;
-
-  /// Room for some sequences of `context` tokens each, read `rows` at a time.
-  Capacity capacity(int sequences, int context, int rows) const;
-};
-
-/// A back end's memory for sequences.
-struct Store {
-  Store(Backend& owner, Retention rule, const Capacity& capacity)
-      : backend(owner),
-        retention(rule),
-        pages(capacity.pages),
-        window_pages(capacity.window_pages),
-        slots(capacity.slots) {}
-
-  Backend& backend;
-  Retention retention;
-  Pool pages;
-  Pool window_pages;
-  Pool slots;
-};
-
-/// The tokens of one text that a back end has read, and the pages and slots that hold what it remembers of them.
+/// The tokens of one text that a back end has read, and the pages and slot that hold what it remembers of them.
+/// Sequences share the pages of a common beginning, and copy one before they write to it.
 class Sequence {
  public:
-  explicit Sequence(Store& store) : store_(store), slot_(store.slots.take()) {}
+  /// One that never reads has a slot only if there is recurrent state to keep in it.
+  explicit Sequence(Store& store, bool reads = true);
   Sequence(const Sequence&) = delete;
   Sequence& operator=(const Sequence&) = delete;
   ~Sequence();
@@ -49,38 +26,42 @@ class Sequence {
 
   std::span<const int32_t> tokens() const { return tokens_; }
   int size() const { return static_cast<int>(tokens_.size()); }
+  std::span<const int> pages() const { return pages_; }
+  /// Negative where one was released.
+  std::span<const int> window_pages() const { return window_pages_; }
 
   /// Adds tokens, and their rows to `batch`, which must run before the sequence changes again.
   /// The last `outputs` of the rows want logits.
   void extend(std::span<const int32_t> tokens, int outputs, std::vector<Row>& batch);
 
-  /// Keeps the present length as one to rewind to. When there are too many, the oldest goes.
-  void checkpoint();
+  /// Whether it still has all that reading on from its first `length` tokens takes.
+  bool can_go_on_from(int length) const;
 
-  /// Keeps the longest prefix of at most `length` tokens from which the sequence can go on.
-  void rewind(int length);
+  /// Becomes the first `length` tokens of `source`, which can go on from there, and may be this sequence.
+  void assign(const Sequence& source, int length);
+  void clear() { assign(*this, 0); }
+
+  /// Notes the present length, before tokens that may have to be taken back. It takes a slot for recurrent state.
+  void mark();
+  /// Goes back to `length`, or if it cannot, to the mark, which it then drops.
+  void settle(int length);
 
  private:
   static constexpr int kNone = -1;
 
-  /// A checkpoint holds on to the window pages before it, and has its own copy of any recurrent state.
-  struct Checkpoint {
-    int length;
-    int slot;
-  };
-
-  /// Whether going on from `length` tokens would read a window page.
-  bool needs(int length, int page) const;
-  bool can_go_on_from(int length) const;
-  void release_window_pages();
-  void drop(std::vector<Checkpoint>::iterator checkpoint);
+  int first_window_page(int length) const;
+  void release_window_pages(int end);
+  void own_last_page(Pool& pool, std::vector<int>& pages);
+  void truncate(int length);
+  void drop_mark();
 
   Store& store_;
   int slot_;
   std::vector<int32_t> tokens_;
   std::vector<int> pages_;
-  std::vector<int> window_pages_;        ///< kNone where one was released
-  std::vector<Checkpoint> checkpoints_;  ///< the shortest first
+  std::vector<int> window_pages_;
+  int mark_ = kNone;
+  int mark_slot_ = kNone;
 };
 
 }  // namespace quern

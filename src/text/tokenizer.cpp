@@ -84,6 +84,10 @@ std::vector<Token> Tokenizer::encode(std::string_view text, const EncodeOptions&
 int Tokenizer::size() const { return parts_->vocabulary.size(); }
 std::string_view Tokenizer::piece(Token token) const { return parts_->vocabulary.piece(token); }
 bool Tokenizer::is_control(Token token) const { return parts_->vocabulary.role(token) == Role::kControl; }
+bool Tokenizer::is_control_text(std::string_view text) const {
+  const Token token = parts_->vocabulary.find(text);
+  return token != kNoToken && is_control(token);
+}
 bool Tokenizer::ends_generation(Token token) const { return parts_->vocabulary.ends_generation(token); }
 std::optional<Token> Tokenizer::bos() const { return parts_->vocabulary.bos(); }
 std::optional<Token> Tokenizer::eos() const { return parts_->vocabulary.eos(); }

@@ -34,6 +34,7 @@ class Tokenizer {
   std::string_view piece(Token token) const;
 
   bool is_control(Token token) const;
+  bool is_control_text(std::string_view text) const;
   bool ends_generation(Token token) const;
 
   std::optional<Token> bos() const;

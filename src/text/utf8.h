@@ -23,6 +23,8 @@ class Utf8Stream {
   /// Gives out whole characters, which last until the next call, and holds back an incomplete tail.
   std::string_view push(std::string_view bytes);
 
+  size_t held_bytes() const { return tail_.size(); }
+
   /// Gives U+FFFD if a tail is held back, and starts afresh.
   std::string_view finish();
 

@@ -4,6 +4,6 @@
 
 #include "base/error.h"
 
-/// Expects `statement` to throw an Error whose message contains `text`.
+/// Expects `statement` to throw an error whose message contains `text`.
 #define EXPECT_ERROR(statement, text) \
-  EXPECT_THAT([&] { statement; }, testing::ThrowsMessage<quern::Error>(testing::HasSubstr(text)))
+  EXPECT_THAT([&] { statement; }, testing::ThrowsMessage<std::runtime_error>(testing::HasSubstr(text)))

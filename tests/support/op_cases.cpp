@@ -370,6 +370,9 @@ void OpCases::keeps_sequences_apart() {
     pass({{2, 20, 22, 2}, {0, 3, 90, 80}, {1, 70, 71, 1}});
     for (int i = 0; i < 2; ++i) pass({{0, 90 + i, 91 + i, 1}, {1, 71 + i, 72 + i, 1}});
     pass({{1, 0, 1, 1}});
+    for (const int page : {0, 1}) backend.copy_page(true, kPages[2][page], kPages[1][page]);
+    backend.copy_slot(0, 1);
+    pass({{1, 92, 93, 1}});
     return results;
   };
   expect_near(results_of(*make_backend(program, {100, 9, 9, 4})), results_of(*make_reference_backend(program)),

@@ -52,6 +52,10 @@ class CpuBackend final : public StagedBackend {
     std::copy(workspace_.slot(from), workspace_.slot(from + 1), workspace_.slot(to));
   }
 
+  void copy_page(bool windowed, int from, int to) override {
+    std::ranges::copy(workspace_.page(windowed, from), workspace_.page(windowed, to).begin());
+  }
+
   int64_t bytes_left_in_file() const override { return weights_.bytes_left_in_file(); }
 
  private:

@@ -69,6 +69,11 @@ class Workspace {
            int64_t{head} * at.layout.page_bytes;
   }
 
+  std::span<uint8_t> page(bool windowed, int index) const {
+    const Pool& pool = pools_[windowed];
+    return {pool.memory.data() + index * pool.page_bytes, static_cast<size_t>(pool.page_bytes)};
+  }
+
   /// Sets aside room in every slot, and returns where in the slot it starts.
   int64_t add_state(int64_t floats) {
     return std::exchange(slot_floats_, slot_floats_ + round_up(floats, kHeadPadding));

@@ -39,7 +39,10 @@ class Cache {
  private:
   const Memory& half_of(const std::string& role, const Format& format, Workspace& workspace) const {
     const int64_t pages = layer.window > 0 ? workspace.capacity.window_pages : workspace.capacity.pages;
-    return workspace.shared(role, pages * layer.heads * kPageTokens * format.bytes(padded_size));
+    const int64_t page_bytes = layer.heads * kPageTokens * format.bytes(padded_size);
+    const Memory& half = workspace.shared(role, pages * page_bytes);
+    workspace.pages[layer.window > 0][&half] = static_cast<int>(page_bytes / sizeof(uint32_t));
+    return half;
   }
 
   CacheFormats formats_;

@@ -96,13 +96,8 @@ class GpuBackend final : public StagedBackend {
     device_.write(plan_.workspace.buffer(buffer).handle.get(), 0, std::as_bytes(values));
   }
 
-  void copy_slot(int from, int to) override {
-    Launches launches{processor_};
-    for (const auto& [slots, size] : plan_.workspace.states)
-      launches.add({"copy_slot", kLeastGroup}, {groups_for(size, kLeastGroup), 1, 1}, {slots, size, from, to});
-    is_busy_ = true;
-    for (const Launch& launch : launches.all) device_.launch(launch);
-  }
+  void copy_slot(int from, int to) override { copy_within(plan_.workspace.states, from, to); }
+  void copy_page(bool windowed, int from, int to) override { copy_within(plan_.workspace.pages[windowed], from, to); }
 
  private:
   /// Memory of the host's, which grows to the most that is copied at once.
@@ -116,6 +111,14 @@ class GpuBackend final : public StagedBackend {
     Handle memory;
     int64_t size = 0;
   };
+
+  void copy_within(const Workspace::Arrays& arrays, int from, int to) {
+    Launches launches{processor_};
+    for (const auto& [array, words] : arrays)
+      launches.add({"copy_within", kLeastGroup}, {groups_for(words, kLeastGroup), 1, 1}, {array, words, from, to});
+    is_busy_ = true;
+    for (const Launch& launch : launches.all) device_.launch(launch);
+  }
 
   void settle() {
     is_sending_ = false;

@@ -73,6 +73,7 @@ class Assembler {
     if (!included_.insert(path).second) return;
     constexpr std::string_view kInclude = "#include \"";
     const bool is_format = path.starts_with("quant/");
+    if (embedded_header(path).empty()) fail("there is no header ", path);
     std::istringstream lines{std::string(embedded_header(path))};
     bool is_in_c_part = false;
     for (std::string line; std::getline(lines, line);) {

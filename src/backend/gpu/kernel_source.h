@@ -40,7 +40,7 @@ struct UnitShape {
 /// includes.
 std::string kernel_source(const KernelSpec& spec, const DeviceInfo& device);
 
-/// A header of the kernels or the formats, by its path under src. The build generates this function.
-std::string_view embedded_header(std::string_view path);
+/// A header of the kernels or the formats, by its path under src, or nothing. The build generates this function.
+std::string_view embedded_header(std::string_view name);
 
 }  // namespace quern::gpu

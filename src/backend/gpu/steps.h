@@ -69,9 +69,9 @@ class Workspace {
 
   /// An op's recurrent state, for every slot.
   const Memory* add_state(int floats) {
-    return states
-        .emplace_back(&memory.add("a layer's recurrent state", kF32.bytes(int64_t{capacity.slots} * floats)), floats)
-        .first;
+    const Memory* state = &memory.add("a layer's recurrent state", kF32.bytes(int64_t{capacity.slots} * floats));
+    states[state] = floats;
+    return state;
   }
 
   const Program& program;
@@ -79,7 +79,10 @@ class Workspace {
   const Processor& processor;
   MemoryPlan memory;
   Weights weights;
-  std::vector<std::pair<const Memory*, int>> states;
+  /// Each with the 32-bit words that a slot or a page takes in it.
+  using Arrays = std::map<const Memory*, int>;
+  Arrays states;
+  Arrays pages[2];  ///< of the layers without a window, and with one
 
  private:
   std::vector<Memory*> buffers_;

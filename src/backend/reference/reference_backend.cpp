@@ -118,6 +118,13 @@ class ReferenceBackend final : public Backend {
 
   void copy_slot(int from, int to) override { slots_[to] = slots_[from]; }
 
+  void copy_page(bool windowed, int from, int to) override {
+    for (int layer = 0; layer < std::ssize(program_.cache_layers); ++layer) {
+      if ((program_.cache_layers[layer].window > 0) != windowed) continue;
+      for (int place = 0; place < kPageTokens; ++place) cache_[{layer, to, place}] = cache_[{layer, from, place}];
+    }
+  }
+
  private:
   struct Cached {
     Vector keys;

@@ -24,6 +24,10 @@ class SplitBackend final : public Backend {
     for (const auto& side : sides_) side->copy_slot(from, to);
   }
 
+  void copy_page(bool windowed, int from, int to) override {
+    for (const auto& side : sides_) side->copy_page(windowed, from, to);
+  }
+
   int64_t bytes_left_in_file() const override { return sides_[kHost]->bytes_left_in_file(); }
 
  private:

@@ -21,29 +21,25 @@ class ChatFlags {
     flags.section("Chat");
     flags.add("-sys,--system-prompt", "TEXT", &system_prompt_, "the system prompt");
     flags.add("-sysf,--system-prompt-file", "FILE", &system_prompt_file_, "a file that holds it");
-    flags.add("--chat-template-file", "FILE", &template_file_, "a Jinja template, in place of the model's");
-    flags.add_choice("-rea,--reasoning", {"on", "off", "auto"}, &reasoning_, "whether a reasoning model thinks first");
+    template_.emplace(flags);
     flags.accept("-st,--single-turn", Flags::Value::kNone);
     flags.accept("--no-display-prompt", Flags::Value::kNone);
   }
 
-  bool any_given() const { return system_prompt_ || system_prompt_file_ || template_file_ || reasoning_ != "auto"; }
+  bool any_given() const { return system_prompt_ || system_prompt_file_ || template_->any_given(); }
 
   ChatOptions options(const PromptFlags& text) const {
     if (system_prompt_ && system_prompt_file_) fail("give the system prompt with either -sys or -sysf");
-    ChatOptions options;
+    ChatOptions options{.chat_template = template_->source(), .reasoning = template_->reasoning()};
     if (system_prompt_) options.system_prompt = text.argument(*system_prompt_);
     if (system_prompt_file_) options.system_prompt = read_text(*system_prompt_file_);
-    if (template_file_) options.chat_template = read_text(*template_file_);
-    if (reasoning_ != "auto") options.reasoning = reasoning_ == "on";
     return options;
   }
 
  private:
   std::optional<std::string> system_prompt_;
   std::optional<std::string> system_prompt_file_;
-  std::optional<std::string> template_file_;
-  std::string reasoning_ = "auto";
+  std::optional<TemplateFlags> template_;
 };
 
 bool input_is_waiting() {
@@ -94,7 +90,7 @@ void take_turn(const Session& session, Chat& chat, const std::string& message) {
   try {
     const Reply reply = stream([&](const TextSink& sink) { return chat.say(message, sink); });
     if (reply.ending == Ending::kContextFull) fail(context_is_full(session));
-  } catch (const Error& error) {
+  } catch (const std::runtime_error& error) {
     if (isatty(STDIN_FILENO) == 0) throw;
     report(concat(error.what(), " (/clear starts afresh)"));
   }
@@ -103,9 +99,7 @@ void take_turn(const Session& session, Chat& chat, const std::string& message) {
 void converse(const Session& session, Chat& chat, const std::optional<std::string>& first_message) {
   constexpr const char* kHelp =
       "Ctrl-C stops a reply, \\ continues a line, /clear starts afresh, and /exit or Ctrl-D ends.";
-  const ModelInfo& model = session.model().info();
-  hint(fmt::format("{} {}, {} tokens of context, {} threads, {}", model.name, model.weight_type,
-                   session.options().context, session.options().threads, backend_name(session)));
+  hint(describe_session(session));
   hint(kHelp);
   if (first_message) take_turn(session, chat, *first_message);
   LineEditor editor;
@@ -132,6 +126,7 @@ void commands::run(Flags& flags) {
   PromptFlags text(flags);
   ChatFlags chat_flags(flags);
   GenerationFlags generation(flags);
+  DraftFlags draft_flags(flags);
   SessionFlags session_flags(flags, 0);
   flags.parse();
 
@@ -143,7 +138,7 @@ void commands::run(Flags& flags) {
   ChatOptions options = chat_flags.options(text);
   options.generation = generation.options(model.info().sampling);
 
-  Session session = start_session(model, session_flags.options());
+  Session session = start_session(model, draft_flags.added_to(session_flags.options()));
   if (raw)
     return answer_once(session,
                        [&](const TextSink& sink) { return complete(session, *prompt, options.generation, sink); });

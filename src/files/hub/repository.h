@@ -4,10 +4,9 @@
 
 #include "files/hub/cache.h"
 #include "files/hub/http.h"
+#include "files/json.h"
 
 namespace quern {
-
-class Json;
 
 /// The main branch of a repository on the hub.
 class HubRepository {

@@ -54,6 +54,7 @@ SpecialTokens::SpecialTokens(const Metadata& metadata, const TokenTable& vocabul
     }
     nodes_[node] = {.token = token,
                     .is_control = vocabulary.role(token) == Role::kControl,
+                    .is_markup = text.starts_with("<|") || text.ends_with("|>"),
                     .strips_following_space = phi3 && text != "<unk>" && text != "<s>" && text != "<|endoftext|>"};
   }
 }
@@ -78,7 +79,9 @@ std::vector<SpecialTokens::Segment> SpecialTokens::split(std::string_view text, 
   const auto match_at = [&](size_t at) -> Match {
     if (!first_bytes_[static_cast<uint8_t>(text[at])]) return {};
     const auto [control, user_defined] = longest_at_start(text.substr(at));
-    return parse_control && control.length > user_defined.length && !is_marked(at) ? control : user_defined;
+    const Match longest = parse_control && control.length > user_defined.length ? control : user_defined;
+    if (!is_marked(at)) return longest;
+    return user_defined.node.is_markup ? Match{} : user_defined;
   };
 
   std::vector<Segment> segments;
@@ -103,7 +106,10 @@ std::string SpecialTokens::shield(std::string_view text) const {
   while (!text.empty()) {
     const std::string_view character = utf8_first_unit(text);
     shielded += character == kEscape ? kEscapedEscape : character;
-    if (longest_at_start(text).control.length > 0) shielded += kMark;
+    if (first_bytes_[static_cast<uint8_t>(text.front())]) {
+      const auto [control, user_defined] = longest_at_start(text);
+      if (control.length > 0 || user_defined.node.is_markup) shielded += kMark;
+    }
     text.remove_prefix(character.size());
   }
   return shielded;

@@ -28,6 +28,7 @@ class SpecialTokens {
   struct Node {
     Token token = kNoToken;
     bool is_control = false;
+    bool is_markup = false;  ///< such as Gemma 4's <|tool_call>, which files keep as user-defined, and is shielded too
     bool strips_following_space = false;
   };
 

@@ -1,0 +1,10 @@
+# The script behind quern_embed.
+set(text "#include \"${HEADER}\"\n\nstd::string_view ${FUNCTION}(std::string_view name) {\n")
+foreach(file ${FILES})
+  file(RELATIVE_PATH name ${FOLDER} ${file})
+  string(REGEX REPLACE "^\\.\\./.*/" "" name ${name})
+  file(READ ${file} content)
+  string(APPEND text "  if (name == \"${name}\") return R\"embedded(${content})embedded\";\n")
+endforeach()
+string(APPEND text "  return {};\n}\n")
+file(WRITE ${OUTPUT} "${text}")

@@ -1,0 +1,211 @@
+#include "text/grammar/schema_reader.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "base/error.h"
+
+namespace quern {
+namespace {
+
+using Value = SchemaReader::Value;
+using Schemas = SchemaReader::Schemas;
+
+constexpr int kMaxDepth = 64;
+constexpr int64_t kMaxWork = 1 << 22;
+
+const std::set<std::string_view> kChoiceKeywords{"$ref", "allOf",    "anyOf", "oneOf",
+                                                 "type", "nullable", "const", "enum"};
+
+/// These ask nothing of a value.
+const std::set<std::string_view> kAnnotations{"$schema",     "$id",           "$comment",         "$defs",
+                                              "definitions", "title",         "description",      "default",
+                                              "examples",    "example",       "deprecated",       "readOnly",
+                                              "writeOnly",   "discriminator", "contentMediaType", "contentEncoding"};
+
+unsigned types_named(const Value& name) {
+  static const std::map<std::string, unsigned> types{
+      {"null", kNullType},     {"boolean", kBooleanType}, {"integer", kIntegerType},
+      {"string", kStringType}, {"array", kArrayType},     {"number", kIntegerType | kFractionType},
+      {"object", kObjectType}};
+  const auto found = name.is_string() ? types.find(name.get<std::string>()) : types.end();
+  return found == types.end() ? 0 : found->second;
+}
+
+/// An ordered object would differ from the same in another order.
+bool are_equal(const Value& first, const Value& second) {
+  return first.is_structured() ? nlohmann::json(first) == nlohmann::json(second) : first == second;
+}
+
+bool has_equal(const Schemas& values, const Value* value) {
+  return std::ranges::any_of(values, [&](const Value* each) { return are_equal(*each, *value); });
+}
+
+}  // namespace
+
+unsigned type_of(const Value& value) {
+  if (value.is_number()) return std::trunc(value.get<double>()) == value.get<double>() ? kIntegerType : kFractionType;
+  return types_named(value.type_name());
+}
+
+void SchemaReader::cannot_enforce(std::string_view keyword, std::string_view reason) const {
+  if (is_strict_) fail("the schema's keyword \"", keyword, "\" cannot be enforced", reason.empty() ? "" : ": ", reason);
+}
+
+Schemas SchemaReader::find(const Schemas& schemas, const char* keyword, unsigned types) const {
+  Schemas values;
+  for (const Value* schema : schemas) {
+    const auto value = schema->find(keyword);
+    if (value == schema->end()) continue;
+    (type_of(*value) & types) != 0 ? values.push_back(&*value)
+                                   : cannot_enforce(keyword, "its value has the wrong type");
+  }
+  return values;
+}
+
+std::vector<Schemas> SchemaReader::cases(const Schemas& schemas) {
+  std::vector<Schemas> all(1);
+  for (const Value* schema : schemas) follow(*schema, all, 0);
+  return all;
+}
+
+/// Adds what `schema` asks to each of `cases`.
+void SchemaReader::follow(const Value& schema, std::vector<Schemas>& cases, int depth) {
+  if (depth > kMaxDepth) fail("the schema refers to itself without end, or combines schemas too deeply");
+  if (schema.is_boolean()) return cases.resize(schema.get<bool>() ? cases.size() : 0);
+  if (!schema.is_object()) {
+    if (is_strict_) fail("a schema must be an object or a boolean, not ", schema.type_name());
+    return;
+  }
+  for (Schemas& each : cases) {
+    each.push_back(&schema);
+    work_ += std::ssize(each);
+  }
+  work_ += std::ssize(schema) + 1;
+  if (work_ > kMaxWork) fail("the schema is too complex to enforce");
+  for (const auto& [keyword, value] : schema.items()) {
+    const bool asks_nothing =
+        (keyword == "uniqueItems" && value == false) || (keyword == "minProperties" && value == 0);
+    const bool is_enforced = kChoiceKeywords.contains(keyword) || std::ranges::count(kValueKeywords, keyword) > 0;
+    if (!is_enforced && !asks_nothing && !kAnnotations.contains(keyword) && !keyword.starts_with("x-"))
+      cannot_enforce(keyword);
+  }
+  for (const Value* reference : find({&schema}, "$ref", kStringType)) {
+    if (const Value* other = referent(*reference)) follow(*other, cases, depth + 1);
+  }
+  for (const Value* parts : find({&schema}, "allOf", kArrayType)) {
+    for (const Value& part : *parts) follow(part, cases, depth + 1);
+  }
+  for (const Value* options : find({&schema}, "anyOf", kArrayType)) branch(*options, false, cases, depth + 1);
+  for (const Value* options : find({&schema}, "oneOf", kArrayType)) branch(*options, true, cases, depth + 1);
+}
+
+void SchemaReader::branch(const Value& options, bool are_exclusive, std::vector<Schemas>& cases, int depth) {
+  const std::vector<Schemas> before = std::exchange(cases, {});
+  for (const Value& option : options) {
+    std::vector<Schemas> more = before;
+    follow(option, more, depth);
+    for (size_t i = 0; are_exclusive && is_strict_ && i < more.size(); ++i) {
+      if (!std::ranges::all_of(cases, [&](const Schemas& other) { return are_disjoint(more[i], other, true); }))
+        cannot_enforce("oneOf", "a value might match several of its schemas, which anyOf allows");
+    }
+    cases.insert(cases.end(), more.begin(), more.end());
+  }
+}
+
+const Value* SchemaReader::referent(const Value& reference) const {
+  const auto& address = reference.get_ref<const std::string&>();
+  try {
+    if (address.starts_with('#')) return &root_.at(Value::json_pointer(address.substr(1)));
+  } catch (const Value::exception&) {
+    // It is reported like one that points to another document.
+  }
+  cannot_enforce("$ref", address + " is not a place in the schema");
+  return nullptr;
+}
+
+/// By their types, their constants, or those of a property that one of them requires.
+bool SchemaReader::are_disjoint(const Schemas& first, const Schemas& second, bool looks_inside) {
+  if ((work_ += 16) > kMaxWork) fail("the schema is too complex to enforce");
+  const unsigned shared = types(first) & types(second);
+  if (shared == 0) return true;
+  const std::optional<Schemas> own = constants(first);
+  const std::optional<Schemas> other = constants(second);
+  if (own && other) return std::ranges::none_of(*own, [&](const Value* value) { return has_equal(*other, value); });
+  if (shared != kObjectType || !looks_inside) return false;
+
+  // A lenient reader finds the properties' cases, since a strict one would come back here if they recur.
+  SchemaReader inner(root_, false);
+  Schemas both = first;
+  both.insert(both.end(), second.begin(), second.end());
+  const bool is_told_apart = std::ranges::any_of(required(both), [&](const std::string& name) {
+    const std::vector<Schemas> others = inner.cases(of_property(second, &name));
+    return std::ranges::all_of(inner.cases(of_property(first, &name)), [&](const Schemas& one) {
+      return std::ranges::all_of(others, [&](const Schemas& two) { return are_disjoint(one, two, false); });
+    });
+  });
+  work_ += inner.work_;
+  return is_told_apart;
+}
+
+unsigned SchemaReader::types(const Schemas& schemas) const {
+  unsigned allowed = kAllTypes;
+  for (const Value* schema : schemas) {
+    for (const Value* names : find({schema}, "type", kStringType | kArrayType)) {
+      unsigned named = schema->value("nullable", Value()) == true ? kNullType : 0U;
+      for (const Value& name : *names) {  // A string is its own only item.
+        if (types_named(name) == 0) cannot_enforce("type", "there is no type " + name.dump());
+        named |= types_named(name) == 0 ? kAllTypes : types_named(name);
+      }
+      allowed &= named;
+    }
+  }
+  const std::optional<Schemas> values = constants(schemas);
+  if (!values) return allowed;
+  unsigned present = 0;
+  for (const Value* value : *values) present |= type_of(*value);
+  return allowed & present;
+}
+
+std::optional<Schemas> SchemaReader::constants(const Schemas& schemas) const {
+  std::optional<Schemas> left;
+  const auto keep = [&](const Schemas& values) {
+    if (left && left->size() * values.size() > kMaxWork) fail("the schema is too complex to enforce");
+    if (left) std::erase_if(*left, [&](const Value* value) { return !has_equal(values, value); });
+    if (!left) left = values;
+  };
+  for (const Value* value : find(schemas, "const", kAllTypes)) keep({value});
+  for (const Value* options : find(schemas, "enum", kArrayType)) {
+    Schemas values;
+    for (const Value& value : *options) values.push_back(&value);
+    keep(values);
+  }
+  return left;
+}
+
+Schemas SchemaReader::of_property(const Schemas& schemas, const std::string* name) const {
+  Schemas found;
+  for (const Value* schema : schemas) {
+    const Schemas listed = find({schema}, "properties", kObjectType);
+    if (name != nullptr && !listed.empty() && listed.front()->contains(*name)) {
+      found.push_back(&listed.front()->at(*name));
+    } else {
+      for (const Value* others : find({schema}, "additionalProperties", kObjectType | kBooleanType))
+        found.push_back(others);
+    }
+  }
+  return found;
+}
+
+std::vector<std::string> SchemaReader::required(const Schemas& schemas) const {
+  std::vector<std::string> names;
+  for (const Value* list : find(schemas, "required", kArrayType)) {
+    for (const Value& name : *list)
+      name.is_string() ? names.push_back(name) : cannot_enforce("required", "it has more than strings");
+  }
+  return names;
+}
+
+}  // namespace quern

@@ -1,0 +1,147 @@
+// Each family's replies, as its chat template writes them, through the grammar and the reader.
+
+#include <nlohmann/json.hpp>
+
+#include "support/expect_error.h"
+#include "text/reply/reader.h"
+
+namespace quern {
+namespace {
+
+using Value = nlohmann::json;
+
+const Conversation kConversation{
+    .tools = {{"get", "", R"({"properties": {"path": {"type": "string"}, "limit": {"type": ["integer", "null"]},
+                              "label": {"type": ["string", "null"]}, "all": {"type": "boolean"},
+                              "edits": {"type": "array", "items": {"type": "object"}}}, "required": ["path"]})"},
+              {"get_time"}}};
+
+const Value kFirstArguments = Value::parse(
+    R"({"all": true, "edits": [{"k": [1.5, "}'"], "on": false}], "label": "12", "limit": null, "path": "a \"é\"\n\\"})");
+
+struct Example {
+  const char* name;
+  const char* in_template;
+  std::string reasoning;  ///< which says Hmm
+  std::string text;       ///< which says Sure.
+  std::string first_call;
+  std::string second_call;
+  std::string ending;
+};
+
+const std::string kJson = kFirstArguments.dump().substr(1);
+
+const Example kExamples[] = {
+    {"QwenJson", "<think> <tool_call> arguments", "<think>\nHmm\n</think>\n\n", "Sure.\n",
+     "<tool_call>\n{\"name\": \"get\", \"arguments\": {" + kJson + "}\n</tool_call>",
+     "\n<tool_call>\n{\"name\": \"get_time\", \"arguments\": {}}\n</tool_call>"},
+    {"QwenXml", "<think> <tool_call> <function=", "<think>\nHmm\n</think>\n\n", "Sure.\n\n",
+     "<tool_call>\n<function=get>\n<parameter=path>\na \"é\"\n\\\n</parameter>\n<parameter=all>\nTrue\n</parameter>\n"
+     "<parameter=edits>\n[{\"k\": [1.5, \"}'\"], \"on\": false}]\n</parameter>\n<parameter=limit>\nNone\n</parameter>\n"
+     "<parameter=label>\n12\n</parameter>\n</function>\n</tool_call>",
+     "\n<tool_call>\n<function=get_time>\n</function>\n</tool_call>"},
+    {"Llama3", R"(<|start_header_id|>ipython "parameters")", "", "Sure.\n",
+     R"(<|python_tag|>{"name": "get", "parameters": {)" + kJson + "}", R"(; {"name": "get_time", "parameters": {}})"},
+    {"Harmony", "<|channel|>", "<|channel|>analysis<|message|>Hmm<|end|><|start|>assistant",
+     "<|channel|>commentary<|message|>Sure.<|end|><|start|>assistant",
+     "<|channel|>commentary to=functions.get <|constrain|>json<|message|>{" + kJson},
+    {"Gemma4", "<|tool_call>", "<|channel>thought\nHmm\n<channel|>", "Sure.",
+     "<|tool_call>call:get{all:true,edits:[{k:[1.5,<|\"|>}'<|\"|>],on:false}],label:<|\"|>12<|\"|>,limit:null,"
+     "path:<|\"|>a \"é\"\n\\<|\"|>}<tool_call|>",
+     "<|tool_call>call:get_time{}<tool_call|>"},
+    {"Lfm2", "List of tools: ", "", "Sure.",
+     R"(<|tool_call_start|>[get(path='a "é"\n\\', all=True, edits=[{'k': [1.5, '}\''], "on": False}], limit=None, label="12"))",
+     ", get_time()", "]<|tool_call_end|>"},
+};
+
+class ReplyTest : public testing::TestWithParam<std::tuple<Example, bool>> {
+ protected:
+  ReplyPlan plan(const Conversation& conversation) const {
+    using enum ReplyPlan::Start;
+    return {format, conversation, example.reasoning.empty() ? kInText : kMayReason};
+  }
+
+  bool allows(const Conversation& conversation, const std::string& reply) const {
+    ReplyPlan own = plan(conversation);
+    return own.grammar.may_end(own.grammar.after(own.replies, format.spelled(reply)));
+  }
+
+  /// What it reads from pieces of that many bytes.
+  Value read(const std::string& reply, size_t piece_bytes) const {
+    const ReplyPlan own = plan(kConversation);
+    std::string texts[2];
+    std::vector<std::pair<std::string, std::string>> calls;
+    ReplyReader reader(own, [&](Part part, std::string_view text) {
+      if (part == Part::kCall) calls.emplace_back(text, "");
+      if (part != Part::kCall) (part == Part::kArguments ? calls.back().second : texts[part == Part::kText]) += text;
+    });
+    const std::string spelled = format.spelled(reply);
+    for (size_t at = 0; at < spelled.size(); at += piece_bytes) reader.push(spelled.substr(at, piece_bytes));
+    reader.finish();
+    Value all{texts[0], texts[1]};
+    for (const auto& [name, arguments] : calls) all.push_back({name, Value::parse(arguments)});
+    return all;
+  }
+
+  const Example example = std::get<0>(GetParam());
+  const ReplyFormat format{example.in_template, [](std::string_view /*text*/) { return std::get<1>(GetParam()); }};
+  const std::string calls = example.first_call + example.second_call + example.ending;
+  const std::string answer = example.name == std::string("Harmony") ? "<|channel|>final<|message|>" : "";
+};
+
+TEST_P(ReplyTest, ReadsReasoningTextAndCallsHoweverTheyAreCut) {
+  const std::string reply = example.reasoning + example.text + calls;
+  EXPECT_TRUE(allows(kConversation, reply));
+  Value expected{example.reasoning.empty() ? "" : "Hmm", "Sure.", Value::array({"get", kFirstArguments})};
+  if (!example.second_call.empty()) expected.push_back(Value::array({"get_time", Value::object()}));
+  for (const size_t piece_bytes : {1, 2, 3, 7, 1000}) EXPECT_EQ(read(reply, piece_bytes), expected) << piece_bytes;
+}
+
+TEST_P(ReplyTest, LeavesTextThatOnlyLooksLikeACall) {
+  const std::string text = "  a <tool> [got(1)] {\"name\": \"Ada\"}\n\n<";
+  EXPECT_TRUE(allows(kConversation, answer + text));
+  EXPECT_EQ(read(answer + text, 1), Value({"", text}));
+}
+
+TEST_P(ReplyTest, AllowsNoBrokenCall) {
+  for (const auto& [right, wrong] : {std::pair("get", "put"), {"path", "road"}, {"1.5", "1..5"}, {"label", "limit"}}) {
+    std::string broken = calls;
+    EXPECT_FALSE(allows(kConversation, broken.replace(broken.find(right), std::strlen(right), wrong))) << wrong;
+  }
+  EXPECT_FALSE(allows(kConversation, example.first_call.substr(0, example.first_call.size() - 1)));
+}
+
+TEST_P(ReplyTest, KeepsToTheChoiceOfTools) {
+  Conversation conversation = kConversation;
+  conversation.must_call = true;
+  EXPECT_TRUE(allows(conversation, example.reasoning + calls));
+  EXPECT_FALSE(allows(conversation, example.reasoning + answer + "No"));
+  conversation.may_call_several = false;
+  EXPECT_EQ(allows(conversation, calls), example.second_call.empty());
+  EXPECT_TRUE(allows(conversation, example.first_call + example.ending));
+  conversation.tools[0].may_be_called = conversation.must_call = false;
+  EXPECT_FALSE(allows(conversation, example.first_call + example.ending));
+}
+
+TEST_P(ReplyTest, HoldsOnlyTheAnswerToASchema) {
+  const Conversation conversation{.schema = R"({"type": "integer"})"};
+  EXPECT_TRUE(allows(conversation, example.reasoning + answer + "12"));
+  EXPECT_TRUE(allows(conversation, answer + "12"));
+  EXPECT_FALSE(allows(conversation, example.reasoning + answer + "twelve"));
+}
+
+TEST_P(ReplyTest, RefusesOnlyAStrictToolThatItCannotEnforce) {
+  Conversation conversation{.tools = {{"get", "", R"({"properties": {"ids": {"uniqueItems": true}}})"}}};
+  EXPECT_NO_THROW(plan(conversation));
+  conversation.tools[0].is_strict = true;
+  EXPECT_ERROR(plan(conversation), "tool get: the schema's keyword \"uniqueItems\"");
+}
+
+INSTANTIATE_TEST_SUITE_P(Families, ReplyTest, testing::Combine(testing::ValuesIn(kExamples), testing::Bool()),
+                         [](const auto& test) {
+                           return concat(std::get<0>(test.param).name,
+                                         std::get<1>(test.param) ? "WithControlTokens" : "");
+                         });
+
+}  // namespace
+}  // namespace quern
