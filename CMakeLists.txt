@@ -15,7 +15,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # Fused multiply-adds are written out where they are meant, so that sums keep one order and one rounding.
 # g++ 12 reports overlapping copies in std::string that cannot happen (its bug 105329).
-add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -fPIC -fno-semantic-interposition
                     $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict> $<$<BOOL:${QUERN_WERROR}>:-Werror>)
 
 find_package(Threads REQUIRED)
@@ -97,7 +97,12 @@ file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 add_executable(quern ${cli_sources})
 target_link_libraries(quern PRIVATE quern_server CLI11::CLI11 fmt::fmt PkgConfig::EDIT)
 # Parsing flags takes no time, and optimizing the parser takes much.
-set_source_files_properties(src/cli/flags.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(src/cli/flags.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+
+include(cmake/precompile.cmake)
+quern_precompile(standard_headers FOR quern_base quern_quant quern_ops quern_gpu quern_model quern_state quern_cpu quern_split)
+quern_precompile(json_headers HEADERS <nlohmann/json.hpp> LINKS nlohmann_json::nlohmann_json
+                 FOR quern_files quern_text quern_engine quern_server quern)
 
 if(QUERN_TESTS)
   enable_testing()

@@ -13,7 +13,6 @@ quern_embed(embedded_headers.cpp backend/gpu/kernel_source.h quern::gpu::embedde
 set(device_sources ${gpu_folder}/device.cpp ${gpu_folder}/kernel_cache.cpp)
 add_library(quern_device STATIC ${device_sources})
 target_link_libraries(quern_device PUBLIC quern_base)
-set_target_properties(quern_base quern_device PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
 file(GLOB gpu_sources CONFIGURE_DEPENDS ${gpu_folder}/*.cpp)
 list(REMOVE_ITEM gpu_sources ${device_sources})

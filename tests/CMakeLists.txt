@@ -22,6 +22,8 @@ quern_tests(model quern_model)
 quern_tests(state quern_state)
 quern_tests(backend quern_cpu quern_gpu quern_split quern_op_cases)
 quern_tests(engine quern_engine)
+quern_precompile(test_headers HEADERS <gmock/gmock.h> LINKS GTest::gmock
+                 FOR base_tests quant_tests files_tests text_tests model_tests state_tests backend_tests engine_tests)
 
 foreach(driver render_template write_kernels write_tiny_model)
   add_executable(${driver} drivers/${driver}.cpp)

@@ -11,6 +11,11 @@ files '*.h' '*.cpp' | xargs clang-format --dry-run --Werror
 "$python_bin/ruff" format --check .
 "$python_bin/mypy" tools benchmarks
 
+# Without the precompiled headers, which are the compiler's own, it also finds an #include that is missing.
+mkdir -p "$build/tidy"
+sed -E 's/ -include [^ ]*cmake_pch.hxx//; s/ -Xclang -include(-pch)? -Xclang [^ ]*//g' "$build/compile_commands.json" \
+  >"$build/tidy/compile_commands.json"
+
 # clang-tidy is slow, so it skips a source that has passed since its last compilation.
 # It cannot read a plug-in whose toolchain is missing, and SYCL's is left to check_devices.sh.
 for source in $(files '*.cpp'); do
@@ -21,5 +26,5 @@ for source in $(files '*.cpp'); do
     echo "$source"
   fi
 done | xargs -r -n 1 -P "$(nproc)" sh -c '
-  clang-tidy -p "$0" --quiet --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics "$1" &&
+  clang-tidy -p "$0/tidy" --quiet --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics "$1" &&
     touch "$0/tidy/$1"' "$build"

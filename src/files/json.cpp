@@ -10,11 +10,17 @@
 namespace quern {
 namespace {
 
-/// Fails for a document that is too deep or too wide, before any of it is stored.
+/// Fails for a document that is too deep, too wide or has too many values, before any of it is stored.
 class ShapeChecker : public nlohmann::detail::json_sax_acceptor<nlohmann::ordered_json> {
  public:
   explicit ShapeChecker(const std::string& name) : name_(name) {}
 
+  bool null() { return count(); }
+  bool boolean(bool /*value*/) { return count(); }
+  bool number_integer(int64_t /*value*/) { return count(); }
+  bool number_unsigned(uint64_t /*value*/) { return count(); }
+  bool number_float(double /*value*/, const std::string& /*text*/) { return count(); }
+  bool string(const std::string& /*value*/) { return count(); }
   bool start_object(size_t /*size*/) { return open(); }
   bool start_array(size_t /*size*/) { return open(); }
   bool end_object() { return close(); }
@@ -27,10 +33,15 @@ class ShapeChecker : public nlohmann::detail::json_sax_acceptor<nlohmann::ordere
   }
 
  private:
+  bool count() {
+    if (++values_ > kMaxOrderedValues) fail(name_, " has more than ", kMaxOrderedValues, " values");
+    return true;
+  }
+
   bool open() {
     if (members_.size() == kMaxOrderedDepth) fail(name_, " nests more than ", kMaxOrderedDepth, " levels deep");
     members_.push_back(0);
-    return true;
+    return count();
   }
 
   bool close() {
@@ -40,6 +51,7 @@ class ShapeChecker : public nlohmann::detail::json_sax_acceptor<nlohmann::ordere
 
   const std::string& name_;
   std::vector<int> members_;
+  int values_ = 0;
 };
 
 }  // namespace

@@ -67,5 +67,6 @@ using Json = JsonPlace<nlohmann::json>;
 using OrderedJson = JsonPlace<nlohmann::ordered_json>;
 constexpr int kMaxOrderedDepth = 128;
 constexpr int kMaxOrderedMembers = 4096;
+constexpr int kMaxOrderedValues = 2'000'000;
 
 }  // namespace quern

@@ -66,9 +66,13 @@ class ChoiceListener final : public Listener {
     to_->dispatcher.count(&reply);
     to_->log(summary(reply));
     if (reply.ending == Ending::kStopped) return to_->fail({503, "the server is stopping"});
-    tell([&](std::string& events) { to_->answer->end(choice_, reply, events); });
-    to_->replies[choice_] = std::move(reply);
-    if (++to_->ended == to_->replies.size()) to_->finish();
+    try {
+      tell([&](std::string& events) { to_->answer->end(choice_, reply, events); });
+      to_->replies[choice_] = std::move(reply);
+      if (++to_->ended == to_->replies.size()) to_->finish();
+    } catch (const std::exception&) {
+      to_->fail(ApiError::of(std::current_exception(), 500));
+    }
   }
 
   void fail(const std::exception_ptr& cause) override {

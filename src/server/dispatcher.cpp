@@ -10,6 +10,7 @@ Dispatcher::Dispatcher(Session& served_by, int queue_limit)
 
 void Dispatcher::expect_room(size_t replies) const {
   if (has_stopped_) throw ApiError(503, "the server is stopping");
+  if (replies > limit_) fail("the request asks for ", replies, " replies, but the server has room for ", limit_);
   if (unfinished_ + replies > limit_)
     throw ApiError(429, concat("the server has room for ", limit_, " replies at a time; try again later"),
                    "rate_limit_exceeded");

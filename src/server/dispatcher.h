@@ -24,7 +24,7 @@ class Dispatcher {
   /// `queue_limit` replies may wait, besides those that the session has sequences for.
   Dispatcher(Session& served_by, int queue_limit);
 
-  /// Throws an ApiError if there is no room for so many more replies, or the server is stopping.
+  /// Fails if there is no room for so many more replies, or the server is stopping.
   void check_room(size_t replies) const;
 
   /// All or none, as check_room() says. `accepted` is called before any listener is.

@@ -27,7 +27,12 @@ using asio::ip::tcp;
 using boost::system::error_code;
 using namespace std::chrono_literals;
 
-constexpr size_t kMaxHeaderBytes = 64 << 10;
+constexpr size_t kMaxHeaderBytes = 32 << 10;
+/// It also bounds a chunked body's trailer, whose fields Beast cannot store past 64 KiB.
+constexpr size_t kBufferBytes = 48 << 10;
+/// Of all large bodies that are arriving or waiting for a handler.
+constexpr size_t kMaxPendingBytes = 1 << 30;
+constexpr size_t kSmallBodyBytes = 1 << 20;
 constexpr size_t kMaxUnsentBytes = 64 << 20;
 constexpr int kMaxConnections = 900;  ///< below the usual limit on open files
 constexpr int kHandlerThreads = 4;
@@ -35,9 +40,10 @@ constexpr int kHandlerThreads = 4;
 constexpr auto kPatience = 120s;
 constexpr auto kTick = 15s;
 
-/// What the connections share. All but `handlers` and `connections` belong to the thread that runs `io`.
+/// What the connections share. All but `handlers` and the counts belong to the thread that runs `io`.
 struct Hub {
   std::atomic<int> connections = 0;
+  std::atomic<size_t> pending_bytes = 0;
   asio::io_context io{1};
   asio::thread_pool handlers{kHandlerThreads};
   HttpHandler* handler = nullptr;
@@ -124,8 +130,18 @@ class Connection final : public std::enable_shared_from_this<Connection> {
     is_head_ = message.method() == http::verb::head;
     has_chunks_ = message.version() >= 11;
     if (std::optional<HttpResponse> refusal = hub.handler->screen(request_)) return send(std::move(*refusal));
+    if (!claim_memory(parser_->chunked() ? HttpServer::kMaxBodyBytes : parser_->content_length().value_or(0)))
+      return send(hub.handler->refuse(request_, 429, "too many large requests are arriving; try again later"));
     if (lower_case(request_.header("expect")) == "100-continue") write("HTTP/1.1 100 Continue\r\n\r\n", false);
     http::async_read(socket_, buffer_, *parser_, then(&Connection::hand_over));
+  }
+
+  bool claim_memory(size_t bytes) {
+    if (bytes <= kSmallBodyBytes) return true;
+    if (hub.pending_bytes + bytes > kMaxPendingBytes) return false;
+    hub.pending_bytes += bytes;
+    claim_.reset(&hub, [bytes](Hub* of) { of->pending_bytes -= bytes; });
+    return true;
   }
 
   void refuse(const error_code& error) {
@@ -140,18 +156,17 @@ class Connection final : public std::enable_shared_from_this<Connection> {
 
   void hand_over(const error_code& error);
 
-  /// A socket that becomes readable has been closed, unless the next request has come.
+  /// A socket that becomes readable has been closed, unless more has come. That is kept for the next request.
   void watch() {
-    if (!std::exchange(is_watching_, true)) socket_.async_wait(tcp::socket::wait_read, then(&Connection::peek));
+    if (!std::exchange(is_watching_, true)) socket_.async_wait(tcp::socket::wait_read, then(&Connection::look));
   }
 
-  void peek(const error_code& /*error*/) {
+  void look(const error_code& /*error*/) {
     is_watching_ = false;
-    if (!is_answering_) return;
-    char byte = 0;
+    if (!is_answering_ || buffer_.size() == kBufferBytes) return;
     error_code error;
-    socket_.receive(asio::buffer(&byte, 1), tcp::socket::message_peek, error);
-    if (error) error == asio::error::would_block ? watch() : close();
+    buffer_.commit(socket_.read_some(buffer_.prepare(kBufferBytes - buffer_.size()), error));
+    error&& error != asio::error::would_block ? close() : watch();
   }
 
   void write(const std::string& bytes, bool is_last) {
@@ -213,9 +228,10 @@ class Connection final : public std::enable_shared_from_this<Connection> {
   tcp::socket socket_;
   asio::steady_timer timer_;
   std::chrono::steady_clock::time_point waiting_since_;
-  boost::beast::flat_buffer buffer_;
+  boost::beast::flat_buffer buffer_{kBufferBytes};
   std::optional<http::request_parser<http::string_body>> parser_;
   HttpRequest request_;
+  std::shared_ptr<void> claim_;  ///< on the hub's pending bytes
   bool is_head_ = false;
   bool has_chunks_ = true;
   bool keeps_alive_ = false;
@@ -267,7 +283,7 @@ void Connection::hand_over(const error_code& error) {
   is_answering_ = true;
   watch();
   const bool is_quick = hub.handler->is_quick(request_);
-  std::function<void()> work = [handler = hub.handler, request = std::move(request_),
+  std::function<void()> work = [handler = hub.handler, request = std::move(request_), claim = std::move(claim_),
                                 exchange = std::make_shared<PostingExchange>(shared_from_this())] {
     handler->handle(request, exchange);
   };
@@ -326,7 +342,15 @@ std::string HttpServer::url() const { return concat("http://", state_->endpoint)
 void HttpServer::start(HttpHandler& handler) {
   state_->hub.handler = &handler;
   state_->accept();
-  state_->thread = std::thread([this] { state_->hub.io.run(); });
+  state_->thread = std::thread([&io = state_->hub.io] {
+    while (!io.stopped()) {
+      try {
+        io.run();
+      } catch (const std::exception&) {
+        // Only that step's connection is lost, and its timer closes it.
+      }
+    }
+  });
 }
 
 void HttpServer::stop() {

@@ -5,6 +5,8 @@
 namespace quern::server {
 namespace {
 
+constexpr size_t kMaxPieces = 1'000'000;
+
 /// A float's shortest decimal, which widening would lengthen.
 double tidy(float value) { return std::stod(fmt::format("{}", value)); }
 
@@ -68,6 +70,7 @@ Value tokenize(const Field& request, const Served& served) {
   const std::vector<Token> tokens = vocabulary.tokenize(
       request["content"].string(""), {request["add_special"].boolean(false), request["parse_special"].boolean(true)});
   if (!request["with_pieces"].boolean(false)) return {{"tokens", tokens}};
+  if (tokens.size() > kMaxPieces) fail("with_pieces takes at most ", kMaxPieces, " tokens");
   Value pieces = Value::array();
   for (const Token token : tokens) {
     const std::string_view piece = vocabulary.piece(token);

@@ -5,6 +5,7 @@ namespace {
 
 constexpr int kMaxChoices = 128;
 constexpr int kMaxTopLogprobs = 20;
+constexpr int64_t kMaxLogprobs = 4'000'000;  ///< of several choices together, which are all held until the last ends
 
 std::string read_content(const Field& content) {
   if (!content.is_array()) return content.string("");
@@ -84,7 +85,11 @@ void refuse(const Field& field, std::string_view advice = "") {
 
 int read_choices(const Field& request) { return static_cast<int>(request["n"].integer(1, kMaxChoices, 1)); }
 
-Shape shape_of(const Field& request, const Order& order) {
+Shape shape_of(const Field& request, const Order& order, const Served& served) {
+  const int limit = order.options.max_tokens;
+  const int64_t tokens = std::ssize(order.prompts) * (limit < 0 ? served.context : std::min(limit, served.context));
+  if (order.prompts.size() > 1 && tokens * (order.options.likeliest_tokens + 1) > kMaxLogprobs)
+    fail("the choices might have more than ", kMaxLogprobs, " log probabilities: set a lower max_tokens");
   return {static_cast<int>(order.prompts.size()), read_choices(request), order.options.likeliest_tokens >= 0,
           order.streams, request["stream_options"]["include_usage"].boolean(false)};
 }
@@ -107,7 +112,7 @@ Order read_chat_completion(const Field& request, const Served& served) {
   conversation.continues_last = request["continue_final_message"].boolean(false);
   const int choices = read_choices(request);
   order.prompts.assign(choices, served.prompt(conversation));
-  order.answer = chat_answer(served, shape_of(request, order));
+  order.answer = chat_answer(served, shape_of(request, order, served));
   return order;
 }
 
@@ -141,7 +146,7 @@ Order read_completion(const Field& request, const Served& served) {
                  : each.is_array() ? served.model.vocabulary().text(prompt.tokens())
                                    : each.string());
   }
-  order.answer = completion_answer(served, shape_of(request, order), std::move(texts));
+  order.answer = completion_answer(served, shape_of(request, order, served), std::move(texts));
   return order;
 }
 

@@ -59,6 +59,7 @@ TemplateAbilities ChatLayout::try_template() const {
       .tools = has_form,
       .calls = has_form && shows({user, {.role = kAssistant, .calls = {other}}, result(other)}),
       .several_calls = shows({user, {.role = kAssistant, .calls = {call, other}}, result(call), {kTool, "Done"}}),
+      .text_with_calls = shows({user, {.role = kAssistant, .text = sought, .calls = {call}}, result(call)}),
   };
 }
 

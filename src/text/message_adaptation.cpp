@@ -49,6 +49,25 @@ void write_calls_as_text(Message& message) {
   if (message.role == kTool) message = {kUser, concat("<tool_response>\n", message.text, "\n</tool_response>")};
 }
 
+/// Templates fail on a result that follows no call, which a shortened conversation may have, or drop it.
+void write_stray_results_as_text(std::vector<Message>& messages) {
+  bool follows_calls = false;
+  for (Message& message : messages) {
+    if (message.role == kTool && !follows_calls) write_calls_as_text(message);
+    if (message.role == kUser || message.role == kAssistant) follows_calls = !message.calls.empty();
+  }
+}
+
+std::vector<Message> with_text_before_calls(std::vector<Message> messages) {
+  std::vector<Message> parted;
+  for (Message& message : messages) {
+    if (!message.calls.empty() && !message.text.empty())
+      parted.push_back({kAssistant, std::exchange(message.text, {})});
+    parted.push_back(std::move(message));
+  }
+  return parted;
+}
+
 /// Each call becomes a message of its own, followed by its result.
 std::vector<Message> with_single_calls(std::vector<Message> messages) {
   std::vector<Message> singles;
@@ -74,10 +93,14 @@ std::vector<Message> with_single_calls(std::vector<Message> messages) {
 std::vector<Message> adapt_messages(std::vector<Message> messages, const std::vector<Tool>& tools,
                                     const TemplateAbilities& can) {
   if (!can.tools) std::ranges::for_each(messages, write_calls_as_text);
-  if (!can.tools && !tools.empty()) {
-    const auto first_other = std::ranges::find_if(messages, [](const Message& each) { return each.role != kSystem; });
-    messages.insert(first_other, {kSystem, explain(tools)});
-  }
+  write_stray_results_as_text(messages);
+  auto first_other = std::ranges::find_if(messages, [](const Message& each) { return each.role != kSystem; });
+  // Llama's templates put the tools into the user's first message, and the strict ones fail without it.
+  const bool needs_user = !tools.empty() || !can.repeated_roles || !can.later_system;
+  if (needs_user && (first_other == messages.end() || first_other->role != kUser))
+    first_other = messages.insert(first_other, {kUser});
+  if (!can.tools && !tools.empty()) messages.insert(first_other, {kSystem, explain(tools)});
+  if (can.calls && !can.text_with_calls) messages = with_text_before_calls(std::move(messages));
   if (can.calls && !can.several_calls) messages = with_single_calls(std::move(messages));
 
   std::vector<Message> adapted;

@@ -14,6 +14,7 @@ struct TemplateAbilities {
   bool tools = true;  ///< in a form that is known
   bool calls = true;
   bool several_calls = true;  ///< in one message
+  bool text_with_calls = true;
 };
 
 /// The same conversation in messages that such a template takes, with nothing left out.

@@ -50,6 +50,7 @@ SCHEMA = {
         plan={"$ref": "#/definitions/step"},
         timeout={"anyOf": [{"type": "integer", "exclusiveMinimum": 0}, {"type": "null"}], "default": None},
         mode={"type": "string", "enum": ["check", "write"], "default": "check"},
+        anything={"type": "array", "maxItems": 0},
         dry_run={"type": "boolean"},
         **{f"option_{i}": {"type": "number"} for i in range(6)},
     ),
@@ -142,6 +143,11 @@ class Templates(ServerTest):
                 prompt = self.post("/apply-template", later)["prompt"]
                 for text in "A rule.", "Result of edit_11.", "Result of edit_1.", "A late rule.", "-0.5", "option_5":
                     self.assertIn(text, prompt)
+                said = {**assistant(CALLS), "content": "Some words."}
+                for odd in [rule], [rule, said, *results(CALLS)], results(CALLS):
+                    prompt = self.post("/apply-template", odd)["prompt"]
+                    for message in odd:
+                        self.assertIn(message["content"], prompt)
                 if "gpt-oss" in name:
                     continue  # A random model would reason for ever.
                 # Without the bias, it would as soon begin <think> as <tool_call>.

@@ -1,6 +1,8 @@
 """What the server refuses, how it holds up, and llama-server's routes. It needs no client library."""
 
+import contextlib
 import json
+import socket
 import subprocess
 import unittest
 
@@ -8,6 +10,7 @@ from harness import HELLO, QUERN, ServerTest, wait_for
 from models import CONTEXT, END, write_model
 
 CHAT = "/v1/chat/completions"
+POST = b"POST /v1/chat/completions HTTP/1.1\r\nHost: localhost\r\n"
 ENDLESS = {"messages": HELLO, "stream": True}
 
 
@@ -71,6 +74,7 @@ class Limits(ServerTest):
             (b" " * (33 << 20), 413, "32 MiB"),
             (b"[" * 100_000, 400, "128 levels"),
             ({str(key): 0 for key in range(5000)}, 400, "4096 members"),
+            (b"[" + b"0," * 2_000_000 + b"0]", 400, "2000000 values"),
             (b'{"messages": ', 400, "not valid JSON"),
             (b'{"messages": "\xff"}', 400, "not valid JSON"),
             (b"[]", 400, "not a JSON object"),
@@ -88,6 +92,22 @@ class Limits(ServerTest):
         self.assertEqual(answer["error"]["code"], "context_length_exceeded")
         self.assertEqual([server.call(CHAT)[0], server.call("/health", {})[0], server.call("/no")[0]], [405, 405, 404])
         self.assertTrue(server.send_bytes(b"\x16\x03\x01 nonsense\r\n\r\n").startswith(b"HTTP/1.1 400"))
+        trailer = b"Transfer-Encoding: chunked\r\n\r\n2\r\n{}\r\n0\r\nA: " + b"a" * 70_000 + b"\r\n\r\n"
+        self.assertTrue(server.send_bytes(POST + trailer).startswith(b"HTTP/1.1 400"))
+
+    def test_bounds_the_memory_that_requests_may_take(self):
+        server = self.serve(["Hi"], "--queue", "4")
+        self.assertIn("room for 20", server.call(CHAT, {"messages": HELLO, "n": 21})[1]["error"]["message"])
+        scored = {"messages": HELLO, "n": 20, "logprobs": True, "top_logprobs": 20}
+        self.assertIn("lower max_tokens", server.call(CHAT, scored)[1]["error"]["message"])
+        with contextlib.ExitStack() as stack:
+            for _ in range(32):
+                client = stack.enter_context(socket.create_connection(("127.0.0.1", server.port)))
+                client.sendall(POST + b"Expect: 100-continue\r\nContent-Length: %d\r\n\r\n" % (32 << 20))
+                self.assertIn(b"100 Continue", client.recv(100))
+            self.assertEqual(server.call(CHAT, b" " * (2 << 20))[0], 429)
+            self.assertEqual(server.call(CHAT, {**scored, "max_tokens": 9})[0], 200)
+        wait_for(lambda: server.call(CHAT, b" " * (2 << 20))[0] == 400)
 
     def test_queues_up_to_its_limit_and_frees_the_work_of_clients_that_hang_up(self):
         server = self.serve(["x"], "-np", "2", "--queue", "1", "-c", "4000000", loops=True)
@@ -95,6 +115,7 @@ class Limits(ServerTest):
         wait_for(lambda: (server.metric("requests_processing"), server.metric("requests_deferred")) == (2, 1))
         self.assertEqual(server.call(CHAT, ENDLESS)[0], 429)
         for client in clients:
+            client.sock.sendall(b"\r\n")  # as some do after a body
             client.close()
         wait_for(lambda: server.metric("requests_processing") == 0)
         self.assertEqual(server.call(CHAT, {"messages": HELLO, "max_tokens": 2})[1]["usage"]["completion_tokens"], 2)

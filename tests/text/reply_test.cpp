@@ -67,8 +67,8 @@ class ReplyTest : public testing::TestWithParam<std::tuple<Example, bool>> {
   }
 
   /// What it reads from pieces of that many bytes.
-  Value read(const std::string& reply, size_t piece_bytes) const {
-    const ReplyPlan own = plan(kConversation);
+  Value read(const std::string& reply, size_t piece_bytes, const Conversation& conversation = kConversation) const {
+    const ReplyPlan own = plan(conversation);
     std::string texts[2];
     std::vector<std::pair<std::string, std::string>> calls;
     ReplyReader reader(own, [&](Part part, std::string_view text) {
@@ -128,6 +128,22 @@ TEST_P(ReplyTest, HoldsOnlyTheAnswerToASchema) {
   EXPECT_TRUE(allows(conversation, example.reasoning + answer + "12"));
   EXPECT_TRUE(allows(conversation, answer + "12"));
   EXPECT_FALSE(allows(conversation, example.reasoning + answer + "twelve"));
+}
+
+TEST_P(ReplyTest, FindsNoCallInsideAnAnswerInJson) {
+  Conversation conversation = kConversation;
+  conversation.schema = "{}";
+  const std::string text = R"j({"a": "[get(1)]", "b": {"name": "get", "parameters": {}}})j";
+  for (const size_t piece_bytes : {1, 1000}) {
+    EXPECT_EQ(read(answer + text, piece_bytes, conversation), Value({"", text}));
+    EXPECT_EQ(read(calls, piece_bytes, conversation)[2], Value::array({"get", kFirstArguments}));
+  }
+}
+
+TEST_P(ReplyTest, DoesNotNarrowWhatALooseToolTakes) {
+  for (const char* schema : {R"({"patternProperties": {".": {}}, "additionalProperties": false})", R"({"$ref": "#"})",
+                             R"({"properties": {"path": {"format": "uri"}}, "additionalProperties": true})"})
+    EXPECT_TRUE(allows({.tools = {{"get", "", schema}, {"get_time"}}}, calls)) << schema;
 }
 
 TEST_P(ReplyTest, RefusesOnlyAStrictToolThatItCannotEnforce) {

@@ -17,7 +17,7 @@ struct Compiled {
   explicit Compiled(const char* schema) : Compiled(Value::parse(schema)) {}
 
   bool matches(std::string_view text) { return grammar.may_end(grammar.after(start, text)); }
-  bool may_begin(std::string_view text) { return grammar.after(start, text) != Grammar::kNothing; }
+  bool may_begin(std::string_view text) { return grammar.after(start, text) != kNothing; }
 
   Grammar grammar;
   Expression start;
@@ -64,6 +64,7 @@ TEST(Schema, FollowsReferencesAndCombinations) {
   expect(R"({"type": "object", "oneOf": [{"properties": {"is": {"const": "cat"}}, "required": ["is"]},
              {"properties": {"is": {"const": "dog"}, "barks": {}}, "required": ["is"]}]})",
          {R"({"is": "cat"})", R"({"is": "dog", "barks": 1})"}, {R"({"is": "cow"})"});
+  expect(R"({"anyOf": [{"not": {}}, {"type": "object", "properties": {}}]})", {R"({"a": 1})"}, {"1"});
   expect(R"({"enum": [{"a": [1, "\""]}, 2.0, null]})", {R"({"a": [1, "\""]})", "2", "null"}, {R"({"a": []})"});
 }
 
@@ -77,6 +78,7 @@ TEST(Schema, KnowsTheUsualFormats) {
         {"ipv4", "10.0.255.1", "10.0.256.1"},
         {"ipv6", "fe80::1", "fe80:::1"},
         {"uri", "https://example.org:80/a?b=%20#c", "example.org"},
+        {"uuid4", "123e4567-e89b-42d3-a456-426614174000", "123e4567-e89b-12d3-a456-426614174000"},
         {"uuid", "123e4567-e89b-12d3-a456-426614174000", "123e4567"}})
     expect(Value{{"format", format}}.dump().c_str(), {Value(right).dump()}, {Value(wrong).dump()});
 }
@@ -104,8 +106,8 @@ TEST(Schema, BoundsNumbersAsArithmeticDoes) {
 
 TEST(Schema, FindsPatternsAsTheStandardLibraryDoes) {
   std::mt19937 random;
-  for (const char* pattern :
-       {"^a+b?$", "a(b|1)*\"", R"(^[^a\d]{2,3}$)", R"(^\w\s|\\$)", "^(?:a|ab){2,}?.$", R"(^[\]-b-]\x31)"}) {
+  for (const char* pattern : {"^a+b?$", "a(b|1)*\"", R"(^[^a\d]{2,3}$)", R"(^\w\s|\\$)", "^(?:a|ab){2,}?.$",
+                              R"(^[\]-b-]\x31)", "^(?!a|.*b$)(?=.*1).{2}"}) {
     Compiled compiled(Value{{"pattern", pattern}});
     const std::regex expected(pattern);
     for (int i = 0; i < 500; ++i) {
@@ -126,7 +128,7 @@ TEST(Schema, NeverLeadsIntoADeadEnd) {
 }
 
 TEST(Schema, RefusesByNameWhatItCannotEnforce) {
-  for (const auto& [schema, keyword] : {std::pair(R"({"items": {"not": {}}})", "not"),
+  for (const auto& [schema, keyword] : {std::pair(R"({"items": {"not": {"const": 1}}})", "not"),
                                         {R"({"uniqueItems": true})", "uniqueItems"},
                                         {R"j({"pattern": "(?=a)"})j", "pattern"},
                                         {R"({"format": "colour"})", "format"},

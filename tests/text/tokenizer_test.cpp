@@ -207,6 +207,15 @@ TEST(Shield, KeepsTheTemplatesControlTokensOnly) {
               ElementsAre(end, '<', 'e', '>', end));
 }
 
+TEST(Shield, HoldsForTextThatATemplateCompletes) {
+  Model model = bpe();
+  const Token end = model.add("<|e|>", kControl);
+  const Tokenizer tokenizer = model.tokenizer();
+  EXPECT_THAT(
+      tokenizer.encode("<" + tokenizer.shield("|e|") + ">" + tokenizer.shield("|") + "<|e|>", {.shielded = true}),
+      ElementsAre('<', '|', 'e', '|', '>', '|', end));
+}
+
 TEST(Shield, GivesTheIdsOfUnparsedText) {
   Model model = bpe();
   for (const char* control : {"<a>", "<a><", "a>>", "é"}) model.add(control, kControl);

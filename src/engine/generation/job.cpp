@@ -47,7 +47,8 @@ Job::Job(Session::State& session, Prompt prompt, GenerationOptions options, std:
   if (parts.tokens.empty()) fail("the prompt is empty");
   if (std::ssize(parts.tokens) > context_) throw PromptTooLong(std::ssize(parts.tokens), context_);
   check(session.model, options_);
-  for (Token token = 0; options_.ignore_eos && token < tokenizer_.size(); ++token) {
+  // A constrained reply may have no other way to go on.
+  for (Token token = 0; options_.ignore_eos && !parts.sorted_tokens && token < tokenizer_.size(); ++token) {
     if (tokenizer_.ends_generation(token)) banned_.push_back(token);
   }
   tokens_.reserve(context_ + 1);
@@ -76,8 +77,8 @@ bool Job::is_over() {
 void Job::note_reading(int cached_tokens) {
   if (has_begun_) return;
   if (!stopwatch_) stopwatch_.emplace();
-  reply_.cached_tokens += cached_tokens;
-  reply_.prompt_tokens -= cached_tokens;
+  reply_.cached_tokens = cached_tokens;
+  reply_.prompt_tokens = static_cast<int>(tokens_.size()) - cached_tokens;
 }
 
 void Job::note_draft(int drafted, int accepted) {

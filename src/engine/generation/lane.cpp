@@ -10,7 +10,7 @@ constexpr int kWorthSaving = kPageTokens;
 
 /// From the end of a long prompt. The next one may ask something else about the same document, and nothing tells where
 /// the question begins.
-constexpr int kCheckpointDistances[] = {128, 512, 2048, 8192};
+constexpr int kCheckpointDistances[] = {128, 512, 1024, 2048, 8192};
 
 }  // namespace
 
@@ -31,7 +31,8 @@ void Lane::resume() {
   const std::span<const Token> tokens = job_->tokens();
   const int before = has_resumed_ ? sequence_.size() : 0;
   const int in_common = session_.cache.resume(sequence_, tokens.first(tokens.size() - 1));
-  job_->note_reading(sequence_.size() - before);
+  skipped_ += sequence_.size() - before;
+  job_->note_reading(skipped_);
   std::erase_if(checkpoints_, [&](int length) { return length <= sequence_.size(); });
   if (std::exchange(has_resumed_, true)) return;
 

@@ -49,6 +49,7 @@ class Lane {
   NgramDrafter ngrams_;
   std::optional<ModelDrafter> draft_model_;
   bool has_resumed_ = false;
+  int skipped_ = 0;               ///< tokens that came from the cache
   std::vector<int> checkpoints_;  ///< that are still to be made, the last first
   std::vector<Token> input_;
   int drafted_ = 0;  ///< at its end

@@ -48,7 +48,7 @@ Prompt Prompter::prompt(const Conversation& conversation, std::span<const Token>
   const auto [tokens, opening_tokens, start] = state_->layout.lay_out(conversation);
   Prompt::Parts parts{state_->model, respell(tokens, known, tokenizer), opening_tokens, !conversation.continues_last,
                       ReplyPlan(state_->layout.format(), conversation, start)};
-  if (parts.plan.replies != Grammar::kAnything) {
+  if (parts.plan.replies != kAnything) {
     std::call_once(state_->sorting, [&] { state_->sorted_tokens = std::make_shared<SortedTokens>(tokenizer); });
     parts.sorted_tokens = state_->sorted_tokens;
   }

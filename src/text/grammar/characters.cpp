@@ -9,8 +9,6 @@
 namespace quern {
 namespace {
 
-using enum Expression;
-
 constexpr int32_t kFirstPrintable = 0x20;
 
 /// The code points whose UTF-8 has 1 to 4 bytes. Surrogates have none.

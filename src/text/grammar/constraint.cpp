@@ -27,9 +27,9 @@ bool Constraint::accept(Token token) {
   if (tokens_.tokenizer_.ends_generation(token)) return grammar_.may_end(state_);
   grammar_.allow_more_work();
   const std::string& spelling = tokens_.spellings_[token];
-  const Expression next = spelling.empty() ? Grammar::kNothing : grammar_.after(state_, spelling);
-  if (next != Grammar::kNothing) state_ = next;
-  return next != Grammar::kNothing;
+  const Expression next = spelling.empty() ? kNothing : grammar_.after(state_, spelling);
+  if (next != kNothing) state_ = next;
+  return next != kNothing;
 }
 
 void Constraint::mask(std::span<float> logits) {
@@ -42,9 +42,9 @@ void Constraint::mask(std::span<float> logits) {
     for (const auto& [token, shared_bytes] : tokens_.entries_) {
       if (std::ssize(states) > shared_bytes) states.resize(shared_bytes + 1);
       const std::string& spelling = tokens_.spellings_[token];
-      while (states.back() != Grammar::kNothing && states.size() <= spelling.size())
+      while (states.back() != kNothing && states.size() <= spelling.size())
         states.push_back(grammar_.after(states.back(), static_cast<uint8_t>(spelling[states.size() - 1])));
-      allowed_[token] = states.back() != Grammar::kNothing;
+      allowed_[token] = states.back() != kNothing;
     }
   }
   for (size_t token = 0; token < logits.size(); ++token)

@@ -47,7 +47,7 @@ class Constraint {
   Expression state_;
   const SortedTokens& tokens_;
   std::vector<bool> allowed_;
-  Expression allowed_in_ = Grammar::kNothing;
+  Expression allowed_in_ = kNothing;
 };
 
 }  // namespace quern

@@ -9,6 +9,12 @@
 
 namespace quern {
 
+/// A node of a Grammar. Every grammar has these three.
+enum class Expression : int32_t {};
+inline constexpr Expression kNothing{0};
+inline constexpr Expression kEmptyText{1};
+inline constexpr Expression kAnything{2};
+
 /// Languages of byte strings, as regular expressions with intersection, difference and recursion.
 ///
 /// Text is matched by Brzozowski's derivatives: what may follow a byte is another expression. Equal expressions are one
@@ -16,8 +22,6 @@ namespace quern {
 /// its memory, depth or work.
 class Grammar {
  public:
-  enum class Expression : int32_t { kNothing, kEmptyText, kAnything };
-  using enum Expression;
   using Bytes = std::bitset<256>;
   static constexpr int kUnbounded = INT32_MAX;
 
@@ -58,8 +62,8 @@ class Grammar {
 
   bool may_end(Expression expression) const { return at(expression).may_end; }
 
-  /// Work is limited from one call to the next.
-  void allow_more_work() { work_ = 0; }
+  /// Work is limited from one call to the next. After a failure, this makes the grammar usable again.
+  void allow_more_work() { work_ = depth_ = 0; }
 
  private:
   enum class Kind : int32_t { kConstant, kByte, kSequence, kEither, kRepeat, kBoth, kExcept, kRule, kList };
@@ -103,7 +107,5 @@ class Grammar {
   int depth_ = 0;
   int64_t work_ = 0;
 };
-
-using Expression = Grammar::Expression;
 
 }  // namespace quern

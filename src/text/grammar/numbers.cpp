@@ -3,8 +3,6 @@
 namespace quern {
 namespace {
 
-using enum Expression;
-
 /// Before the point, and after it. A model could otherwise write digits for ever.
 constexpr int kMaxDigits = 19;
 

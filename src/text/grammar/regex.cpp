@@ -34,11 +34,25 @@ class Parser {
     return grammar_.either(std::move(options));
   }
 
+  Expression any_text() { return grammar_.repeat(quoting_.character(grammar_, Characters::all())); }
+
   Expression anchored() {
-    const Expression any_text = grammar_.repeat(quoting_.character(grammar_, Characters::all()));
-    const Expression before = take("^") ? Grammar::kEmptyText : any_text;
-    const Expression match = terms(0);
-    return grammar_.sequence({before, match, take("$") ? Grammar::kEmptyText : any_text});
+    if (!take("^")) return grammar_.sequence({any_text(), terms_and_rest(0)});
+    Expression wanted = kAnything;
+    Expression unwanted = kNothing;
+    for (bool is_wanted = false; (is_wanted = take("(?=")) || take("(?!");) {
+      Expression ahead = terms_and_rest(1);
+      while (take("|")) ahead = grammar_.either({ahead, terms_and_rest(1)});
+      if (!take(")")) throw Unsupported();
+      if (is_wanted) wanted = grammar_.both(ahead, wanted);
+      if (!is_wanted) unwanted = grammar_.either({unwanted, ahead});
+    }
+    return grammar_.except(grammar_.both(terms_and_rest(0), wanted), unwanted);
+  }
+
+  Expression terms_and_rest(int depth) {
+    const Expression match = terms(depth);
+    return grammar_.sequence({match, take("$") ? kEmptyText : any_text()});
   }
 
   Expression terms(int depth) {

@@ -12,7 +12,6 @@
 namespace quern {
 namespace {
 
-using enum Expression;
 using Value = SchemaReader::Value;
 using Schemas = SchemaReader::Schemas;
 using Members = Notation::Members;
@@ -48,8 +47,8 @@ class Compiler {
     return values_[schemas];
   }
 
-  /// Of one case.
-  Expression members(const Schemas& schemas, const Members& syntax) {
+  /// Of one case. An empty list of properties leaves an object open, but says that a tool takes no arguments.
+  Expression members(const Schemas& schemas, const Members& syntax, bool are_arguments) {
     Grammar::List list{.separator = syntax.are_tagged() ? kEmptyText : comma_, .keeps_order = keeps_order_};
     const std::vector<std::string> required = reader.required(schemas);
     const std::set<std::string> required_set(required.begin(), required.end());
@@ -62,7 +61,8 @@ class Compiler {
       list.items.push_back({member(own, reader.of_property(schemas, &name), syntax), required_set.contains(name)});
     }
     const Schemas others = reader.of_property(schemas, nullptr);
-    if (!others.empty() || reader.find(schemas, "properties", kObjectType).empty())
+    const auto closes = [&](const Value* properties) { return are_arguments || !properties->empty(); };
+    if (!others.empty() || std::ranges::none_of(reader.find(schemas, "properties", kObjectType), closes))
       list.others = member(grammar_.except(any_key, grammar_.either(listed_keys)), others, syntax);
     const Expression all = grammar_.list(std::move(list));
     return syntax.are_tagged() ? all : spaced(all);
@@ -116,7 +116,7 @@ class Compiler {
     if (has(kNumberTypes)) options.push_back(number(schemas, !has(kFractionType)));
     if (has(kArrayType)) options.push_back(grammar_.sequence({literal("["), spaced(items(schemas)), literal("]")}));
     if (has(kObjectType))
-      options.push_back(grammar_.sequence({literal("{"), members(schemas, notation_.members), literal("}")}));
+      options.push_back(grammar_.sequence({literal("{"), members(schemas, notation_.members, false), literal("}")}));
     for (size_t i = 0; has(kStringType) && i < quotings.size(); ++i) {
       const Expression content = string_content(schemas, quotings[i], quotings[i].any_character(grammar_));
       options.push_back(quotings[i].enclose(grammar_, content));
@@ -168,7 +168,8 @@ class Compiler {
     };
     for (const Value* pattern : reader.find(schemas, "pattern", kStringType))
       match("pattern", *pattern, pattern->get_ref<const std::string&>());
-    for (const Value* format : reader.find(schemas, "format", kStringType))
+    // A format's pattern leaves out rare spellings, which a tool may need.
+    for (const Value* format : reader.is_strict() ? reader.find(schemas, "format", kStringType) : Schemas())
       match("format", *format, format_pattern(format->get<std::string>()));
     return content;
   }
@@ -229,8 +230,12 @@ class Compiler {
     return rest;
   }
 
+  /// A key that could not be read back bare is quoted, where a colon follows it as in JSON.
   Expression key(const std::string& name, const Members& syntax) {
-    return syntax.keys.empty() ? literal(name) : string_constant(name, syntax.keys);
+    if (!syntax.keys.empty()) return string_constant(name, syntax.keys);
+    const bool reads_back = name.find(syntax.after_key) == std::string::npos &&
+                            (syntax.are_tagged() || (!name.empty() && name.find_first_of(" \t\n\"'<)]}") != 0));
+    return reads_back ? literal(name) : syntax.after_key == ":" ? string_constant(name, notation_.strings) : kNothing;
   }
 
   /// Each has one spelling between its quotes, so that a listed key can be told from the others.
@@ -303,7 +308,7 @@ CompiledArguments compile_arguments(Grammar& grammar, const Value& schema, const
   for (const Schemas& each : reader.cases({&schema})) {
     if ((reader.types(each) & kObjectType) == 0) continue;
     if (reader.constants(each)) reader.cannot_enforce("const", "not on all arguments together");
-    arguments.members = grammar.either({arguments.members, compiler.members(each, notation.arguments)});
+    arguments.members = grammar.either({arguments.members, compiler.members(each, notation.arguments, true)});
     for (const std::string& name : compiler.property_names(each)) {
       for (const Schemas& own : reader.cases(reader.of_property(each, &name)))
         arguments.types[name] |= reader.types(own);
@@ -311,7 +316,7 @@ CompiledArguments compile_arguments(Grammar& grammar, const Value& schema, const
   }
   if (arguments.members != kNothing) return arguments;
   if (is_strict) fail("no object satisfies the schema");
-  return {compiler.members({}, notation.arguments)};
+  return {compiler.members({}, notation.arguments, true)};
 }
 
 }  // namespace quern

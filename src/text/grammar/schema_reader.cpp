@@ -79,6 +79,8 @@ void SchemaReader::follow(const Value& schema, std::vector<Schemas>& cases, int 
     if (is_strict_) fail("a schema must be an object or a boolean, not ", schema.type_name());
     return;
   }
+  // Zod writes an optional value as a choice between it and this.
+  if (schema.contains("not") && schema["not"] == Value::object()) return cases.clear();
   for (Schemas& each : cases) {
     each.push_back(&schema);
     work_ += std::ssize(each);
@@ -191,6 +193,9 @@ Schemas SchemaReader::of_property(const Schemas& schemas, const std::string* nam
     const Schemas listed = find({schema}, "properties", kObjectType);
     if (name != nullptr && !listed.empty() && listed.front()->contains(*name)) {
       found.push_back(&listed.front()->at(*name));
+    } else if (schema->contains("patternProperties")) {
+      static const Value any = true;  // Only a lenient reader gets here.
+      found.push_back(&any);
     } else {
       for (const Value* others : find({schema}, "additionalProperties", kObjectType | kBooleanType))
         found.push_back(others);

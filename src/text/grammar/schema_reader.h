@@ -52,6 +52,8 @@ class SchemaReader {
   /// The ways to satisfy `schemas`. In each, $ref, allOf, anyOf and oneOf have been followed, and need no more heed.
   std::vector<Schemas> cases(const Schemas& schemas);
 
+  bool is_strict() const { return is_strict_; }
+
   /// Fails with the keyword's name, if strict.
   void cannot_enforce(std::string_view keyword, std::string_view reason = "") const;
 

@@ -31,10 +31,12 @@ std::map<std::string, std::string> make_patterns() {
       {"ipv4", octet + R"((\.)" + octet + "){3}"},
       {"ipv6", "(" + group + "(:" + group + "){7}|" + groups + "3})?::" + groups + "2})?)"},
       {"uuid", hex + "{8}(-" + hex + "{4}){3}-" + hex + "{12}"},
+      {"uuid4", hex + "{8}-" + hex + "{4}-4" + hex + "{3}-[89abAB]" + hex + "{3}-" + hex + "{12}"},
       {"uri", "[a-z][a-z0-9+.-]*:(//(" + host + R"((:\d{1,5})?)?([/?])" + address + R"()?|/?\w)" + address + ")(#" +
                   address + ")?"},
   };
   for (auto& [format, pattern] : patterns) pattern.insert(0, "^").append("$");
+  for (const char* any_text : {"binary", "password", "path"}) patterns[any_text] = "";
   return patterns;
 }
 

@@ -48,7 +48,7 @@ std::optional<Value> own_item(const Value& object, const Value& key) {
 }
 
 void check_inspectable(const Value& object) {
-  if (!object.is_defined() || object.is(Type::kFunction)) object.fail_expected("a value to look into");
+  if (!object.is_defined()) object.fail_expected("a value to look into");
 }
 
 /// The positions that a slice selects.

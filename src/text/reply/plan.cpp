@@ -1,5 +1,7 @@
 #include "text/reply/plan.h"
 
+#include <nlohmann/json.hpp>
+
 #include "files/json.h"
 #include "text/grammar/constraint.h"
 #include "text/grammar/schema.h"
@@ -7,10 +9,10 @@
 namespace quern {
 namespace {
 
-using enum Expression;
-
 /// Between the parts of a reply. A model that has nothing else to say could otherwise write spaces for ever.
 constexpr int kMaxSpaces = 4;
+/// Those whose schema is too complex may take any object. Each has cost the most work that is allowed.
+constexpr int kMaxUncheckedTools = 4;
 
 class Planner {
  public:
@@ -44,10 +46,20 @@ class Planner {
     return grammar_.sequence({without(grammar_, any_text_, one_of({end})), one_of({end})});
   }
 
+  CompiledArguments compile(const Tool& tool) {
+    const OrderedJson schema = OrderedJson::parse(tool.parameters, "its schema");
+    try {
+      return compile_arguments(grammar_, schema.value(), plan_.notation, tool.is_strict);
+    } catch (const Error&) {
+      if (tool.is_strict || ++unchecked_tools_ > kMaxUncheckedTools) throw;
+      grammar_.allow_more_work();
+      return compile_arguments(grammar_, true, plan_.notation, false);
+    }
+  }
+
   Expression arguments(const Tool& tool) {
     try {
-      const OrderedJson schema = OrderedJson::parse(tool.parameters, "its schema");
-      CompiledArguments compiled = compile_arguments(grammar_, schema.value(), plan_.notation, tool.is_strict);
+      CompiledArguments compiled = compile(tool);
       plan_.tools.push_back({tool.name, std::move(compiled.types)});
       return compiled.members;
     } catch (const Error& error) {
@@ -128,12 +140,14 @@ class Planner {
   Expression space_;
   Expression triggers_ = kNothing;  ///< what text cannot hold, since a call has then begun
   Expression calls_ = kNothing;
+  int unchecked_tools_ = 0;
 };
 
 }  // namespace
 
 ReplyPlan::ReplyPlan(const ReplyFormat& format, const Conversation& conversation, Start where)
     : start(where),
+      has_schema(conversation.schema),
       control_tokens(format.control_tokens),
       reasoning_start(format.spelled(format.reasoning_start)),
       reasoning_end(format.spelled(format.reasoning_end)),

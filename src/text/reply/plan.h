@@ -24,6 +24,7 @@ struct ReplyPlan {
   ReplyPlan(const ReplyFormat& format, const Conversation& conversation, Start where);
 
   Start start = Start::kInText;
+  bool has_schema = false;                  ///< The text is then JSON, and no call begins inside it.
   std::vector<std::string> control_tokens;  ///< those that matter, by their plain text
   std::string reasoning_start;
   std::string reasoning_end;
@@ -39,7 +40,7 @@ struct ReplyPlan {
   Notation notation;
 
   Grammar grammar;
-  Expression replies = Grammar::kAnything;  ///< if there are neither tools nor a schema
+  Expression replies = kAnything;  ///< if there are neither tools nor a schema
 };
 
 }  // namespace quern

@@ -12,6 +12,10 @@ constexpr std::string_view kSpaces = " \n";
 /// So that a token of any ordinary reply allocates nothing.
 constexpr size_t kReservedBytes = 4096;
 
+std::string_view after_spaces(std::string_view text) {
+  return text.substr(std::min(text.find_first_not_of(kSpaces), text.size()));
+}
+
 }  // namespace
 
 ReplyReader::ReplyReader(const ReplyPlan& plan, Sink sink) : plan_(plan), sink_(std::move(sink)) {
@@ -48,6 +52,7 @@ bool ReplyReader::read(std::string_view& rest) {
     case Place::kHeader: return read_header(rest);
     case Place::kArguments: return read_arguments(rest);
     case Place::kAfterCall: return read_until_head(rest);
+    case Place::kJson: give(Part::kText, std::exchange(rest, {})); return false;
     case Place::kText:
       if (!has_messages) return read_until_head(rest);
       break;
@@ -60,7 +65,7 @@ bool ReplyReader::read(std::string_view& rest) {
 }
 
 bool ReplyReader::read_start(std::string_view& rest) {
-  const std::string_view first = rest.substr(std::min(rest.find_first_not_of(kSpaces), rest.size()));
+  const std::string_view first = after_spaces(rest);
   if (first.starts_with(plan_.reasoning_start)) {
     rest = first.substr(plan_.reasoning_start.size());
     enter(Place::kReasoning);
@@ -94,6 +99,13 @@ bool ReplyReader::read_header(std::string_view& rest) {
 
 bool ReplyReader::read_until_head(std::string_view& rest) {
   const bool is_later = place_ == Place::kAfterCall;
+  const auto may_begin = [first = after_spaces(rest)](const std::string& head) {
+    return first.starts_with(head) || head.starts_with(first);
+  };
+  if (plan_.has_schema && !is_later && std::ranges::none_of(plan_.heads[0], may_begin)) {
+    place_ = Place::kJson;
+    return true;
+  }
   const auto [text, head] = take_until(rest, plan_.heads[is_later]);
   if (!is_later) give(Part::kText, text);
   if (head != Scanned::kNone) begin_call(plan_.tools[plan_.head_tools[is_later][head]]);

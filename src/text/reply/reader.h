@@ -22,7 +22,7 @@ class ReplyReader {
   size_t held_bytes() const { return pending_.size() + spaces_.size(); }
 
  private:
-  enum class Place { kStart, kHeader, kReasoning, kText, kArguments, kAfterCall };
+  enum class Place { kStart, kHeader, kReasoning, kText, kJson, kArguments, kAfterCall };
 
   // Each returns whether the place has changed.
   bool read(std::string_view& rest);

@@ -73,14 +73,15 @@ SpecialTokens::Matches SpecialTokens::longest_at_start(std::string_view text) co
 
 std::vector<SpecialTokens::Segment> SpecialTokens::split(std::string_view text, bool parse_control,
                                                          const std::vector<size_t>& marks) const {
-  const auto is_marked = [&](size_t at) {
-    return std::binary_search(marks.begin(), marks.end(), at + utf8_first_unit(text.substr(at)).size());
+  const auto is_marked = [&](size_t at, size_t length) {
+    const auto mark = std::ranges::upper_bound(marks, at);
+    return mark != marks.end() && (*mark < at + length || *mark == at + utf8_first_unit(text.substr(at)).size());
   };
   const auto match_at = [&](size_t at) -> Match {
     if (!first_bytes_[static_cast<uint8_t>(text[at])]) return {};
     const auto [control, user_defined] = longest_at_start(text.substr(at));
     const Match longest = parse_control && control.length > user_defined.length ? control : user_defined;
-    if (!is_marked(at)) return longest;
+    if (!is_marked(at, longest.length)) return longest;
     return user_defined.node.is_markup ? Match{} : user_defined;
   };
 
@@ -106,10 +107,9 @@ std::string SpecialTokens::shield(std::string_view text) const {
   while (!text.empty()) {
     const std::string_view character = utf8_first_unit(text);
     shielded += character == kEscape ? kEscapedEscape : character;
-    if (first_bytes_[static_cast<uint8_t>(text.front())]) {
-      const auto [control, user_defined] = longest_at_start(text);
-      if (control.length > 0 || user_defined.node.is_markup) shielded += kMark;
-    }
+    const auto [control, user_defined] =
+        first_bytes_[static_cast<uint8_t>(text.front())] ? longest_at_start(text) : Matches{};
+    if (character == "|" || control.length > 0 || user_defined.node.is_markup) shielded += kMark;
     text.remove_prefix(character.size());
   }
   return shielded;

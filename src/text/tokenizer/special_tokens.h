@@ -16,11 +16,12 @@ class SpecialTokens {
 
   SpecialTokens(const Metadata& metadata, const TokenTable& vocabulary);
 
-  /// Control tokens count only with `parse_control`, and not where their first character ends at one of the ascending
-  /// positions in `marks`.
+  /// Control tokens count only with `parse_control`, and not where one of the ascending positions in `marks` is inside
+  /// them or ends their first character.
   std::vector<Segment> split(std::string_view text, bool parse_control, const std::vector<size_t>& marks) const;
 
-  /// Puts a mark after the first character of each control token's text. unshield() undoes it.
+  /// Puts a mark after the first character of each control token's text, and after each |, since a template may put
+  /// the angle brackets around it. unshield() undoes it.
   std::string shield(std::string_view text) const;
 
  private:
