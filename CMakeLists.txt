@@ -96,6 +96,8 @@ target_compile_definitions(quern_server PUBLIC QUERN_VERSION="${PROJECT_VERSION}
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 add_executable(quern ${cli_sources})
 target_link_libraries(quern PRIVATE quern_server CLI11::CLI11 fmt::fmt PkgConfig::EDIT)
+# These spend their time in the library, and are quicker to build with less optimization.
+target_compile_options(quern_server PUBLIC -O1)
 # Parsing flags takes no time, and optimizing the parser takes much.
 set_source_files_properties(src/cli/flags.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 

@@ -104,9 +104,9 @@ std::filesystem::path quantized_path(const std::filesystem::path& input, std::st
   std::string name = input.stem().string();
   constexpr size_t kSplitSuffix = std::string_view("-00001-of-00002").size();
   if (name.size() > kSplitSuffix && name.substr(name.size() - 9).starts_with("-of-0"))
-    name.resize(name.size() - kSplitSuffix);
+    name.erase(name.size() - kSplitSuffix);
   for (const std::string_view old_type : {"-F32", "-F16", "-BF16", "-f32", "-f16", "-bf16"}) {
-    if (name.ends_with(old_type)) name.resize(name.size() - old_type.size());
+    if (name.ends_with(old_type)) name.erase(name.size() - old_type.size());
   }
   return input.parent_path() / concat(name, '-', find_mix(type).name, ".gguf");
 }
