@@ -249,7 +249,7 @@ class PostingExchange final : public Exchange {
   explicit PostingExchange(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
 
   /// A connection's socket and timer may only be touched on its own thread.
-  ~PostingExchange() override {
+  ~PostingExchange() override {  // NOLINT(bugprone-exception-escape): only if memory runs out
     asio::io_context& io = connection_->hub.io;
     asio::post(io, [last_use = std::move(connection_)] {});
   }
@@ -333,7 +333,7 @@ HttpServer::HttpServer(const std::string& host, int port) : state_(std::make_uni
   }
 }
 
-HttpServer::~HttpServer() { stop(); }
+HttpServer::~HttpServer() { stop(); }  // NOLINT(bugprone-exception-escape): only if memory runs out
 
 bool HttpServer::is_on_loopback() const { return state_->endpoint.address().is_loopback(); }
 

@@ -65,7 +65,7 @@ class HttpServer {
 
   /// Takes the port at once, or for 0 a free one. Fails if it cannot.
   HttpServer(const std::string& host, int port);
-  ~HttpServer();
+  ~HttpServer();  // NOLINT(bugprone-exception-escape)
 
   bool is_on_loopback() const;
   std::string url() const;

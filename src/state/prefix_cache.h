@@ -11,7 +11,7 @@ namespace quern {
 /// used longest ago goes when the store runs out, or when they hold more than a budget that no sequence needs.
 class PrefixCache {
  public:
-  PrefixCache(Store& store, int sequences, int64_t budget_bytes);
+  PrefixCache(Store& store, int sequence_count, int64_t budget_bytes);
   PrefixCache(const PrefixCache&) = delete;
   PrefixCache& operator=(const PrefixCache&) = delete;
 

@@ -53,7 +53,7 @@ void write_calls_as_text(Message& message) {
 void write_stray_results_as_text(std::vector<Message>& messages) {
   bool follows_calls = false;
   for (Message& message : messages) {
-    if (message.role == kTool && !follows_calls) write_calls_as_text(message);
+    if (message.role == kTool && !follows_calls) message = {kUser, "A tool gave this result:\n" + message.text};
     if (message.role == kUser || message.role == kAssistant) follows_calls = !message.calls.empty();
   }
 }

@@ -29,7 +29,7 @@ class OpenAiTest(ServerTest):
         """The first choice, asked for whole and as the package puts it together from a stream."""
         state = openai.lib.streaming.chat.ChatCompletionStreamState()
         for chunk in self.chat(stream=True, **request):
-            state.handle_chunk(type(chunk).model_validate(chunk.model_dump()))
+            state.handle_chunk(type(chunk).model_validate(chunk.model_dump(exclude_unset=True)))
         whole = self.chat(**request)
         return type(whole).model_validate(whole.model_dump()).choices[0], state.current_completion_snapshot.choices[0]
 

@@ -136,8 +136,10 @@ TEST(Schema, RefusesByNameWhatItCannotEnforce) {
                                         {R"({"minimum": "1"})", "minimum"},
                                         {R"({"oneOf": [{"type": "integer"}, {"minimum": 2}]})", "oneOf"},
                                         {R"({"$ref": "other.json"})", "$ref"},
-                                        {R"({"maxlength": 3})", "maxlength"}})
-    EXPECT_ERROR(Compiled{schema}, concat("keyword \"", keyword, "\" cannot be enforced"));
+                                        {R"({"maxlength": 3})", "maxlength"}}) {
+    const char* text = schema;  // clang 14 cannot capture a binding
+    EXPECT_ERROR(Compiled{text}, concat("keyword \"", keyword, "\" cannot be enforced"));
+  }
   EXPECT_ERROR(Compiled(R"({"anyOf": [{"$ref": "#"}]})"), "refers to itself");
 }
 

@@ -1,6 +1,7 @@
 #include "text/reply/reader.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "text/grammar/constraint.h"
 #include "text/reply/scanning.h"
