@@ -42,7 +42,7 @@ set_tests_properties(server_guards PROPERTIES COST 100 ENVIRONMENT QUERN=$<TARGE
 add_test(NAME include_directions COMMAND Python3::Interpreter ${PROJECT_SOURCE_DIR}/tools/check_includes.py)
 
 get_property(tiers GLOBAL PROPERTY QUERN_TIERS)
-list(REMOVE_ITEM tiers portable)
+list(REMOVE_ITEM tiers portable neon)
 foreach(tier ${tiers})
   add_test(NAME ${tier}_code_stays_in_its_tier
            COMMAND Python3::Interpreter ${PROJECT_SOURCE_DIR}/tools/check_tier_symbols.py ${tier} $<TARGET_OBJECTS:quern_${tier}>)

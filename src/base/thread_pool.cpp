@@ -18,6 +18,8 @@ void wait_until(const Condition& condition) {
     if (condition()) return;
 #ifdef __x86_64__
     __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    asm volatile("isb");  // `yield` does not wait
 #endif
   }
   while (!condition()) std::this_thread::yield();

@@ -25,7 +25,7 @@ class ThreadPool {
     void for_each(int64_t count, const Task& task) {
       const int threads = pool_.size();
       most_tasks = std::max(most_tasks, count);
-      for (int distance = 0; distance < threads; distance = distance == 0 ? 1 : 2 * distance) {
+      for (int distance = 0; distance < threads; distance += distance < kNeighbours ? 1 : distance) {
         const int owner = (index_ + distance) % threads;
         const int64_t first = count * owner / threads;
         const int64_t size = count * (owner + 1) / threads - first;
@@ -41,6 +41,9 @@ class ThreadPool {
     int64_t most_tasks = 0;  ///< in any call of for_each(), for profiles
 
    private:
+    /// A free worker helps all of so many, which covers a chip with big and little cores, and further ones sparsely.
+    static constexpr int kNeighbours = 16;
+
     friend class ThreadPool;
     Worker(ThreadPool& pool, int index) : pool_(pool), index_(index), phase_(pool.barriers_passed_.value % 2) {}
     void finish_phase();

@@ -20,6 +20,24 @@ TEST(ThreadPool, RunsEachTaskOnceAndEachPhaseAfterTheLast) {
   }
 }
 
+TEST(ThreadPool, LetsOneFastThreadTakeTheTasksOfAllSlowOnes) {
+  constexpr int kThreads = 12;
+  constexpr int kTasks = 10 * kThreads;
+  ThreadPool pool(kThreads);
+  std::atomic<int> begun = 0;
+  std::vector<int> tasks_of(kThreads);
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(10);  // only so that it cannot hang
+  pool.run([&](ThreadPool::Worker& worker) {
+    worker.for_each(kTasks, [&](int64_t /*task*/) {
+      ++begun;
+      ++tasks_of[worker.index()];
+      while (worker.index() != 0 && begun < kTasks && std::chrono::steady_clock::now() < deadline)
+        std::this_thread::yield();
+    });
+  });
+  EXPECT_GE(tasks_of[0], kTasks - (kThreads - 1));
+}
+
 TEST(ThreadPool, WakesThreadsThatHaveGoneToSleep) {
   ThreadPool pool(3);
   std::this_thread::sleep_for(std::chrono::milliseconds(20));

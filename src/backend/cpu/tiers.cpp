@@ -1,5 +1,7 @@
 #include "backend/cpu/tiers.h"
 
+#include <sys/auxv.h>
+
 #include <algorithm>
 #include <cstdlib>
 
@@ -13,6 +15,15 @@ namespace avx512 {
 extern const Kernels kKernels;
 }
 namespace avx2 {
+extern const Kernels kKernels;
+}
+namespace i8mm {
+extern const Kernels kKernels;
+}
+namespace dotprod {
+extern const Kernels kKernels;
+}
+namespace neon {
 extern const Kernels kKernels;
 }
 namespace portable {
@@ -49,7 +60,14 @@ std::vector<Tier> usable_tiers() {
   if (has_avx512) tiers.push_back({"avx512", &avx512::kKernels, adds_are_free(avx512::kKernels)});
   if (has_avx2) tiers.push_back({"avx2", &avx2::kKernels});
 #endif
+#ifdef __aarch64__
+  const bool has_dotprod = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+  if (has_dotprod && (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0) tiers.push_back({"i8mm", &i8mm::kKernels});
+  if (has_dotprod) tiers.push_back({"dotprod", &dotprod::kKernels});
+  tiers.push_back({"neon", &neon::kKernels});
+#else
   tiers.push_back({"portable", &portable::kKernels});
+#endif
   return tiers;
 }
 

@@ -3,6 +3,7 @@
 // Products with block formats.
 
 #include "backend/cpu/kernels/paired_product.h"
+#include "backend/cpu/kernels/panel_product.h"
 
 namespace quern::cpu::QUERN_TIER {
 
@@ -76,7 +77,7 @@ struct BlockMatrix {
       constexpr int kStepLines = (Slice::kBytes / kCacheLine + kSteps - 1) / kSteps;
       GradualPrefetch ahead(next, Slice::kBytes, kSteps, piece.rows);
       const auto fetch = [&](int /*chunk*/, int /*quad*/) { ahead.step<Rows, kStepLines>(); };
-      if constexpr (Rows < kFewRows) {
+      if constexpr (Rows < kFewRows || kPanelRows > 0) {
         Product::template add_to<Rows>(sums, slice, inputs, chunks, fetch);
       } else {
         ExpandedSlice expanded;
@@ -84,8 +85,8 @@ struct BlockMatrix {
         sums += Rows * kStripRows;
         if constexpr (kPairs) {
           if (piece.may_pair && piece.rows >= kLeastPairedRows)
-            return PairedProduct<kInput>::add_for_many_rows(sums, expanded, inputs + Rows, chunks, piece.rows - Rows,
-                                                            ahead);
+            return PairedProduct<Dot<8>, kInput>::add_for_many_rows(sums, expanded, inputs + Rows, chunks,
+                                                                    piece.rows - Rows, ahead);
         }
         Product::add_for_many_rows(sums, expanded, inputs + Rows, chunks, piece.rows - Rows, ahead);
       }
@@ -115,8 +116,19 @@ struct BlockMatrix {
     Product::add_for_many_rows(sums, expanded, inputs, kSliceChunks, rows, {next, 0, 1, 1});
   }
 
+  template <int Together>
+  QUERN_INLINE static void multiply_by_panels(const MatrixPiece& piece) {
+    using Panel = PanelProduct<Together, InputCoding{kInput.group_weights, 0, kInput.has_offset, kInput.exact_steps}>;
+    Panel::multiply(piece, Slice::kBytes, [](const uint8_t* packed, int chunks, typename Panel::Weights& weights) {
+      Panel::template expand<Bytes::kZero>(Slice(packed), chunks, weights);
+    });
+  }
+
   [[gnu::flatten]] static void multiply(const MatrixPiece& piece) {
     clear_sums(piece);
+    if constexpr (kPanelRows > 0) {
+      if (piece.rows > kFewRows) return multiply_by_panels<kPanelRows>(piece);
+    }
     with_constant<(Block::kHasGrid ? 1 : kFewRows)>(piece.rows, [&](auto rows) {
       for_each_slice_of_strips(
           piece, Slice::kBytes, [&](int strip, int slice, const uint8_t* weights, int columns, const uint8_t* next) {

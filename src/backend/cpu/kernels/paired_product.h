@@ -11,9 +11,9 @@
 
 namespace quern::cpu::QUERN_TIER {
 
-template <InputCoding Input>
+template <class ByteDot, InputCoding Input>
 struct PairedProduct {
-  using Plain = SliceProduct<Dot<8>, Input>;
+  using Plain = SliceProduct<ByteDot, Input>;
 
   static constexpr int kTileRows = 4;
 
@@ -30,7 +30,7 @@ struct PairedProduct {
           U32& b = weights.all_levels[chunk][quad + kHalfQuads][v];
           a = add_bytes(a, splat(as<int32_t>(0x01010101U * (Input.largest + 128))));
           b = add_bytes(b, splat(as<int32_t>(0x01010101U * Input.largest)));
-          products = Dot<8>::add(products, b, as<I32>(a));
+          products = ByteDot::add(products, b, as<I32>(a));
         }
         starts[chunk][v] = as<int32_t>(kRounder) - products;
       }
@@ -53,12 +53,12 @@ struct PairedProduct {
         QUERN_EACH_OF_TILE (r, v) {
           const U32 shifted_a = add_bytes(weights.levels(chunk, a, v), inputs[r].quad(chunk, b));
           const U32 shifted_b = add_bytes(weights.levels(chunk, b, v), inputs[r].quad(chunk, a));
-          dots[r][v] = Dot<8>::add(dots[r][v], shifted_b, as<I32>(shifted_a));
+          dots[r][v] = ByteDot::add(dots[r][v], shifted_b, as<I32>(shifted_a));
         }
         if (const int apart = kQuadPairs + a * kHalfQuads; apart < kChunkQuads) {
           before_quad(chunk, apart);
           QUERN_EACH_OF_TILE (r, v)
-            dots[r][v] = Dot<8>::add(dots[r][v], weights.levels(chunk, apart, v), inputs[r].quad(chunk, apart));
+            dots[r][v] = ByteDot::add(dots[r][v], weights.levels(chunk, apart, v), inputs[r].quad(chunk, apart));
         }
       }
       Plain::add_group(totals, weights, inputs, chunk, chunk, [&](int r, int v) {

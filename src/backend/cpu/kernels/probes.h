@@ -23,22 +23,37 @@ inline void only_read(const uint8_t* bytes, int64_t size, int streams) {
   keep(sum);
 }
 
+/// Multiplies with the tier's quickest instruction. Sums are their own inputs, so that the compiler cannot take a
+/// shorter way.
+template <class Run>
+QUERN_INLINE Run multiply_once(Run run, U32 codes) {
+  if constexpr (kPanelRows > 0) {
+    return add_panel_products(run, codes, run, 0);
+  } else {
+    return Dot<4>::add(run, codes, load<I32>(&run));
+  }
+}
+
 template <bool Adds>
 int64_t multiply_in_registers(int rounds) {
   constexpr int kSums = 12;  // enough to hide the latency
-  I32 sums[2 * kSums];       // The second half is for the additions.
-  QUERN_UNROLLED_FOR (int i = 0; i < 2 * kSums; ++i) sums[i] = lane_numbers() * i;
+  decltype(Dot<4>::begin(I32{})) runs[kSums];
+  I32 sums[kSums];
   const U32 codes = as<U32>(splat(rounds)) & 0x0f0f0f0f;
+  QUERN_UNROLLED_FOR (int i = 0; i < kSums; ++i) {
+    sums[i] = lane_numbers() * i;
+    runs[i] = Dot<4>::add(Dot<4>::begin(sums[i]), codes, sums[i]);
+  }
   for (int round = 0; round < rounds; ++round) {
-    // Sums are their own inputs, so that the compiler cannot take a shorter way.
     QUERN_UNROLLED_FOR (int i = 0; i < kSums; ++i) {
-      sums[i] = Dot<4>::add(sums[i], codes, sums[i]);
-      if (Adds) sums[kSums + i] = as<I32>(add_bytes(as<U32>(sums[kSums + i]), sums[kSums + (i + kSums / 2) % kSums]));
+      runs[i] = multiply_once(runs[i], codes);
+      if (Adds) sums[i] = as<I32>(add_bytes(as<U32>(sums[i]), sums[(i + kSums / 2) % kSums]));
     }
   }
-  QUERN_UNROLLED_FOR (int i = 1; i < 2 * kSums; ++i) sums[0] ^= sums[i];
-  keep(sums[0]);
-  return int64_t{rounds} * kSums * kLanes * 4 * 2;
+  I32 all = {};
+  QUERN_UNROLLED_FOR (int i = 0; i < kSums; ++i) all ^= Dot<4>::end(I32{}, runs[i]) ^ (Adds ? sums[i] : I32{});
+  keep(all);
+  return int64_t{rounds} * kSums * kLanes * 4 * 2 * (kPanelRows > 0 ? kPanelRows : 1);
 }
 
 }  // namespace quern::cpu::QUERN_TIER

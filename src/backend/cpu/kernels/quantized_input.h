@@ -3,8 +3,9 @@
 // Inputs of products with block formats, as signed bytes.
 //
 // A scale for every 32 inputs would cost the inner loop a multiplication, and one for the whole slice would let an
-// outlier coarsen all 256. So a slice has one scale, and each chunk of 32 a power of two on top, which the inner loop
-// applies by adding to a float's exponent. Each chunk gets an exact step, and the multiplication, only for 8-bit
+// outlier coarsen all 256. So a slice has one scale, and each chunk of 32 a power of two on top, which comes free:
+// integer sums start from the bits of kRounder times that step, so that taking the same float off again leaves them as
+// floats, scaled. Each chunk gets an exact step, and the multiplication, only for 8-bit
 // weights, which are fine enough for the difference to show, and for a PairedProduct, whose codes have a smaller range.
 
 #include "backend/cpu/kernels/strip.h"
@@ -32,11 +33,11 @@ struct InputCoding {
 /// input = scale * step * code, with a step for each chunk and codes of at most InputCoding::largest in size.
 struct alignas(kCacheLine) QuantizedSlice {
   int8_t codes[kSliceColumns];
-  /// For each group of weights, what the sum of its codes adds to the product: the integer -zero * sum, or in a format
-  /// with offsets the float step * sum. For a PairedProduct, the second half has the floats that it takes off.
+  /// For each group of weights, what the sum of its codes adds to the product: rounder()'s bits less zero * sum, or in
+  /// a format with offsets the float step * sum. For a PairedProduct, the second half has the floats that it takes off.
   int32_t corrections[kSliceColumns / 16];
-  int32_t steps[kSliceChunks];  ///< a float's bits if they are exact, and else those less the bits of 1
-  float scale;                  ///< unused with exact steps
+  float steps[kSliceChunks];  ///< times kRounder, unless they are exact
+  float scale;                ///< unused with exact steps
 
   QUERN_INLINE I32 quad(int chunk, int quad) const {
     return splat(load<int32_t>(codes + chunk * kChunkColumns + 4 * quad));
@@ -44,8 +45,21 @@ struct alignas(kCacheLine) QuantizedSlice {
 };
 
 template <InputCoding Input>
-QUERN_INLINE F32 times_step(F32 x, int32_t step) {
-  return Input.exact_steps ? x * as<float>(step) : as<F32>(as<I32>(x) + step);
+QUERN_INLINE float rounder(const QuantizedSlice& slice, int chunk) {
+  return Input.exact_steps ? kRounder : slice.steps[chunk];
+}
+
+/// Adds a group's products to a slice's total. `steps` count only if they are exact, and `offsets` and `sums` only in a
+/// format with offsets.
+template <InputCoding Input>
+QUERN_INLINE F32 add_scaled_dots(F32 total, F32 dots, F32 scales, F32 offsets, F32 steps, F32 sums) {
+  total = fma(dots, Input.exact_steps ? scales * steps : scales, total);
+  return Input.has_offset ? fma(offsets, sums, total) : total;
+}
+
+template <InputCoding Input>
+QUERN_INLINE void add_total(float* sums, F32 total, const QuantizedSlice& slice) {
+  store(sums, load<F32>(sums) + (Input.exact_steps ? total : total * slice.scale));
 }
 
 template <InputCoding Input>
@@ -73,7 +87,7 @@ void quantize_slice(const float* inputs, int chunks, QuantizedSlice& slice) {
     const int shift = kMaxShift - at_most(kMaxShift, (as<int32_t>(slice_peak) - as<int32_t>(peaks[chunk])) >> 23);
     const float step = Input.exact_steps ? peaks[chunk] * (1.0F / Input.largest) + zero_or_nan : 1 << shift;
     const F32 factor = splat(1 / (scale * step));
-    slice.steps[chunk] = Input.exact_steps ? as<int32_t>(step) : shift << 23;
+    slice.steps[chunk] = Input.exact_steps ? step : step * kRounder;
     QUERN_UNROLLED_FOR (int offset = 0; offset < kChunkColumns; offset += Input.group_weights) {
       const int first = chunk * kChunkColumns + offset;
       I32 codes[kChunkColumns / kLanes];
@@ -84,7 +98,8 @@ void quantize_slice(const float* inputs, int chunks, QuantizedSlice& slice) {
         sums += codes[i / kLanes];
       }
       const int32_t sum = sum_of_lanes(sums);
-      slice.corrections[first / Input.group_weights] = Input.has_offset ? as<int32_t>(step * sum) : -Input.zero * sum;
+      slice.corrections[first / Input.group_weights] =
+          Input.has_offset ? as<int32_t>(step * sum) : as<int32_t>(rounder<Input>(slice, chunk)) - Input.zero * sum;
       if constexpr (Input.largest < 127) {
         static_assert(Input.group_weights == 2 * kLanes);
         const I32 terms = codes[0] * (codes[1] + (Input.largest - 128)) + codes[1] * Input.largest;

@@ -11,7 +11,9 @@
 //   whether that beats fma;
 // - Dot<CodeBits>, which adds to each lane the products of its four code bytes with four signed input bytes:
 //   sums = end(sums, add(... add(begin(sums), codes, inputs) ...)), with at most kRunQuads adds in a run. The codes
-//   are unsigned unless it says otherwise. kHasByteDots says whether one instruction does that for any bytes.
+//   are unsigned unless it says otherwise. kHasByteDots says whether one instruction does that for any unsigned
+//   bytes. An add_lane(), if there is one, takes its four inputs from one lane;
+// - kPanelRows, and unless that is 0, add_panel_products, which is one step of a PanelProduct.
 //
 // Everything here lives in the tier's namespace or is inlined, and kernels keep out of the standard library: the
 // linker keeps one copy of a shared inline function, and that copy might use this tier's instructions.

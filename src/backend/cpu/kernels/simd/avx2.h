@@ -11,6 +11,7 @@ namespace quern::cpu::QUERN_TIER {
 
 constexpr int kRegisters = 16;
 constexpr int kLargestWordTable = 0;
+constexpr int kPanelRows = 0;
 constexpr bool kHasByteDots = false;
 constexpr bool kHasWordProducts = true;
 

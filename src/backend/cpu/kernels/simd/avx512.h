@@ -10,6 +10,7 @@
 namespace quern::cpu::QUERN_TIER {
 
 constexpr int kRegisters = 32;
+constexpr int kPanelRows = 0;
 constexpr bool kHasByteDots = true;
 constexpr bool kHasWordProducts = true;
 

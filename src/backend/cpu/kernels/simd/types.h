@@ -27,6 +27,9 @@ struct alignas(16) ByteTable {
 template <int Size>
 QUERN_INLINE U32 look_up_words(const uint16_t* table, U32 pairs);
 
+/// Defined by the tiers whose kPanelRows is not 0.
+QUERN_INLINE I32 add_panel_products(I32 sums, U32 weights, I32 inputs, int step);
+
 /// The same bits as another type.
 template <class To, class From>
 QUERN_INLINE To as(From from) {
