@@ -1,24 +1,30 @@
 cmake_minimum_required(VERSION 3.22)
-project(Quern VERSION 0.1.0 LANGUAGES CXX)
+project(Quern VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "Runs quantized language models from GGUF files on your own CPU or GPU")
 
+option(QUERN_COMMAND "Build the command and its server" ${PROJECT_IS_TOP_LEVEL})
+option(QUERN_INSTALL "Have rules to install Quern" ${PROJECT_IS_TOP_LEVEL})
+option(QUERN_PYTHON "Build the Python package" OFF)
 option(QUERN_TESTS "Build the tests" OFF)
 option(QUERN_GPU_ONLY "Build only the GPU back end and its checks, which need no library" OFF)
 option(QUERN_WERROR "Treat warnings as errors" OFF)
 
-if(NOT CMAKE_BUILD_TYPE)
-  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
-endif()
+# With no build type, it is optimized all the same.
+add_compile_options("$<$<CONFIG:>:-O2;-DNDEBUG>")
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+endif()
 # Fused multiply-adds are written out where they are meant, so that sums keep one order and one rounding.
 # g++ 12 reports overlapping copies in std::string that cannot happen (its bug 105329).
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -fPIC -fno-semantic-interposition
                     $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict> $<$<BOOL:${QUERN_WERROR}>:-Werror>)
 
 find_package(Threads REQUIRED)
+include(GNUInstallDirs)
 
 # Makes the library quern_NAME from every source under src/FOLDER. Further arguments are what it links.
 function(quern_folder name folder)
@@ -55,18 +61,16 @@ quern_folder(ops ops quern_quant)
 quern_folder(reference backend/reference quern_ops)
 set_target_properties(quern_reference PROPERTIES EXCLUDE_FROM_ALL ON)
 include(cmake/gpu.cmake)
-include(cmake/gpu_checks.cmake)
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/gpu_checks.cmake)
+endif()
 if(QUERN_GPU_ONLY)
   return()
 endif()
 
 find_package(PkgConfig REQUIRED)
-find_package(Boost 1.81 REQUIRED CONFIG)
-find_package(CLI11 REQUIRED)
 find_package(CURL REQUIRED)
-find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
-pkg_check_modules(EDIT REQUIRED IMPORTED_TARGET libedit)
 pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc>=2.5)
 pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)
 pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
@@ -93,28 +97,32 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   quern_tier(avx512 -mavx2 -mfma -mf16c -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)
 endif()
 
-find_file(MARKED marked.min.js PATHS /usr/share/javascript/marked /usr/lib/node_modules/marked REQUIRED
-          DOC "The Markdown parser marked 4, for the chat page")
-quern_folder(server server quern_engine Boost::headers fmt::fmt)
-file(GLOB page_files CONFIGURE_DEPENDS src/server/page/*)
-quern_embed(page_files.cpp server/page.h quern::server::page_file ${PROJECT_SOURCE_DIR}/src/server/page ${page_files} ${MARKED})
-target_sources(quern_server PRIVATE page_files.cpp)
-target_compile_definitions(quern_server PUBLIC QUERN_VERSION="${PROJECT_VERSION}")
-
-file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
-add_executable(quern ${cli_sources})
-target_link_libraries(quern PRIVATE quern_server CLI11::CLI11 fmt::fmt PkgConfig::EDIT)
-# These spend their time in the library, and are quicker to build with less optimization.
-target_compile_options(quern_server PUBLIC -O1)
-# Parsing flags takes no time, and optimizing the parser takes much.
-set_source_files_properties(src/cli/flags.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+# What other programs link. It shows only the engine, and none of what that links.
+add_library(quern_library SHARED $<TARGET_OBJECTS:quern_engine>)
+add_library(Quern::quern ALIAS quern_library)
+set_target_properties(quern_library PROPERTIES OUTPUT_NAME quern EXPORT_NAME quern VERSION ${PROJECT_VERSION}
+                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+target_include_directories(quern_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(quern_library INTERFACE cxx_std_20)
+target_link_libraries(quern_library PRIVATE quern_engine)
+target_link_options(quern_library PRIVATE LINKER:--exclude-libs,ALL)
 
 include(cmake/precompile.cmake)
-quern_precompile(standard_headers FOR quern_base quern_quant quern_ops quern_gpu quern_model quern_state quern_cpu quern_split)
-quern_precompile(json_headers HEADERS <nlohmann/json.hpp> LINKS nlohmann_json::nlohmann_json
-                 FOR quern_files quern_text quern_engine quern_server quern)
+quern_precompile(quern_standard_headers FOR quern_base quern_quant quern_ops quern_gpu quern_model quern_state quern_cpu quern_split)
+quern_precompile(quern_json_headers HEADERS <nlohmann/json.hpp> LINKS nlohmann_json::nlohmann_json
+                 FOR quern_files quern_text quern_engine)
 
+if(QUERN_COMMAND)
+  include(cmake/command.cmake)
+endif()
+if(QUERN_PYTHON)
+  include(cmake/python.cmake)
+endif()
+if(QUERN_INSTALL)
+  include(cmake/install.cmake)
+endif()
 if(QUERN_TESTS)
   enable_testing()
+  add_subdirectory(examples)
   add_subdirectory(tests)
 endif()

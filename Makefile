@@ -5,30 +5,43 @@ DEVICE ?= auto
 SOAK_SECONDS ?= 60
 JOBS ?= $(shell nproc)
 
-BUILD_PACKAGES := g++ cmake ninja-build pkg-config ca-certificates libboost1.81-dev libcli11-dev \
-                  libcurl4-openssl-dev libedit-dev libfmt-dev libhwloc-dev libjs-marked libpcre2-dev libutf8proc-dev \
-                  nlohmann-json3-dev ocl-icd-opencl-dev opencl-clhpp-headers
+LIBRARY_PACKAGES := libboost1.81-dev libcli11-dev libcurl4-openssl-dev libedit-dev libfmt-dev libhwloc-dev libjs-marked \
+                    libpcre2-dev libutf8proc-dev nlohmann-json3-dev
+BUILD_PACKAGES := g++ cmake ninja-build pkg-config ca-certificates ocl-icd-opencl-dev opencl-clhpp-headers \
+                  $(LIBRARY_PACKAGES)
 TEST_PACKAGES := libgtest-dev libgmock-dev pocl-opencl-icd python3
-CHECK_PACKAGES := git chromium chromium-driver clang-format clang-tidy oclgrind python3-venv qemu-user
+PYTHON_PACKAGES := python3-dev python3-venv
+CHECK_PACKAGES := git chromium chromium-driver clang-format clang-tidy debootstrap g++-aarch64-linux-gnu llvm-19 \
+                  oclgrind qemu-user $(PYTHON_PACKAGES)
+BUILD_FOR_ARM := tools/build_for_arm.sh build/arm '$(LIBRARY_PACKAGES) libgtest-dev libgmock-dev'
 VENV := build/venv
 
-.PHONY: all gpu run test gpu-check lint check soak check-all clean
+.PHONY: all gpu run package wheel test gpu-check lint check soak check-all clean
 .NOTPARALLEL:
 
 all:
 	@tools/install_packages.sh $(BUILD_PACKAGES)
 	@test -f build/build.ninja || cmake -B build -G Ninja --log-level=WARNING >&2
-	@cmake --build build -j $(JOBS) --target quern opencl_plugin >&2
+	@cmake --build build -j $(JOBS) --target quern quern_library quern_opencl_plugin >&2
 
 # Looks for the toolchains anew.
 gpu: all
 	@cmake -B build --log-level=WARNING >&2
-	@cmake --build build -j $(JOBS) --target quern plugins >&2
+	@cmake --build build -j $(JOBS) --target quern quern_plugins >&2
 	@build/quern devices >&2
 
 # The vendor ids are NVIDIA's and Intel's.
 run: $(if $(shell grep -lsE '0x10de|0x8086' /sys/class/drm/*/device/vendor)$(wildcard /dev/nvidiactl /dev/dxg),gpu,all)
 	@tools/run_first_served.sh build/quern '$(MODEL)' $(ARGS)
+
+package: all
+	@tools/install_packages.sh dpkg-dev file
+	cd build && cpack
+
+wheel:
+	@tools/install_packages.sh $(BUILD_PACKAGES) $(PYTHON_PACKAGES)
+	python3 -m venv $(VENV)
+	$(VENV)/bin/pip wheel --no-deps --wheel-dir build .
 
 test:
 	@tools/install_packages.sh $(BUILD_PACKAGES) $(TEST_PACKAGES)
@@ -50,12 +63,18 @@ $(VENV)/%.installed: tools/%.txt
 	@touch $@
 
 lint: test $(VENV)/requirements.installed
+	cmake -B build --log-level=WARNING -DQUERN_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/$(VENV)/bin/python
+	cmake --build build -j $(JOBS)
 	tools/lint.sh build $(VENV)/bin
 
 check: lint
 	@tools/install_packages.sh $(CHECK_PACKAGES)
 	QUERN=build/quern $(VENV)/bin/python -m unittest discover -s tests/server -p 'client_*.py'
+	cmake --install build --component python --prefix build/python
+	PYTHONPATH=build/python $(VENV)/bin/python tests/python/test_package.py
 	tools/check_other_cpus.sh build
+	$(BUILD_FOR_ARM) backend_tests
+	tools/check_arm.sh build/arm sample
 	tools/check_devices.sh build sample
 
 soak: all
@@ -64,9 +83,12 @@ soak: all
 	QUERN=build/tsan/quern python3 tests/server/soak.py --seconds 30 --sanitized
 	QUERN=build/quern python3 tests/server/soak.py --seconds $(SOAK_SECONDS)
 
-check-all: check soak $(VENV)/requirements-transformers.installed
+check-all: check soak package $(VENV)/requirements-transformers.installed
 	tools/check_against_others.sh build $(VENV)/bin/python
 	tools/check_devices.sh build all $(VENV)/bin/python
+	$(BUILD_FOR_ARM) quern
+	tools/check_arm.sh build/arm all $(VENV)/bin/python
+	tools/check_packages.sh build
 
 clean:
 	rm -rf build

@@ -36,6 +36,9 @@ foreach(subject commands devices)
     ENVIRONMENT "QUERN=$<TARGET_FILE:quern>;WRITE_TINY_MODEL=$<TARGET_FILE:write_tiny_model>")
 endforeach()
 
+add_test(NAME install COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_install.py)
+set_tests_properties(install PROPERTIES COST 100 ENVIRONMENT BUILD_FOLDER=${PROJECT_BINARY_DIR})
+
 add_test(NAME server_guards COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/server/test_guards.py)
 set_tests_properties(server_guards PROPERTIES COST 100 ENVIRONMENT QUERN=$<TARGET_FILE:quern>)
 

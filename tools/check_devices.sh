@@ -9,12 +9,6 @@ ops=$build/check_gpu_ops
 pocl="env OCL_ICD_VENDORS=/etc/OpenCL/vendors/pocl.icd"
 cached() { sed -n "s|^$1:[A-Z]*=\(.*\)/bin/[a-z]*$|\1|p" "$build/CMakeCache.txt"; }
 
-# Runs the commands on standard input side by side, since a runtime compiles kernels on one core.
-side_by_side() {
-  xargs -d '\n' -n 1 -P "$(nproc)" sh -c '
-    output=$(eval "$0" 2>&1); status=$?; printf "$ %s\n%s\n" "$0" "$output"; exit $status'
-}
-
 sampled_checks() {
   echo "$pocl $ops opencl --as-large-gpu --only=MultipliesByEveryFormat"
   echo "$pocl $ops opencl --as-large-gpu --except=MultipliesByEveryFormat" \
@@ -61,9 +55,9 @@ cuda=$(cached CUDAToolkit_NVCC_EXECUTABLE)
 sycl=$(cached ICPX)
 [ -n "$cuda" ] || echo "SKIPPED: compiling CUDA, because its toolkit was not found"
 if [ "$extent" = sample ]; then
-  sampled_checks | side_by_side
+  sampled_checks | tools/side_by_side.sh
 else
   [ -n "$sycl" ] || echo "SKIPPED: SYCL and Intel's OpenCL runtime, because icpx is neither on the PATH nor in SYCL_ROOT"
   [ -n "${CONFORMANCE:-}" ] || echo "SKIPPED: devices against llama.cpp, because CONFORMANCE is not set"
-  further_checks | side_by_side
+  further_checks | tools/side_by_side.sh
 fi

@@ -10,6 +10,7 @@ BELOW_BACK_ENDS = ("ops", "quant", "base")
 MAY_INCLUDE = {
     "cli": ("server/server.h", "quern", "base"),
     "server": ("quern", "files/json.h", "base"),
+    "python": ("quern",),
     "quern": (),
     "engine": ("quern", "backend", "state", "model", "text", "ops", "files", "quant", "base"),
     "backend/reference": BELOW_BACK_ENDS,

@@ -9,7 +9,7 @@ files() { git ls-files --cached --others --exclude-standard "$@"; }
 files '*.h' '*.cpp' | xargs clang-format --dry-run --Werror
 "$python_bin/ruff" check .
 "$python_bin/ruff" format --check .
-"$python_bin/mypy" tools benchmarks
+"$python_bin/mypy" tools benchmarks src/python examples
 
 # Without the precompiled headers, which are the compiler's own, it also finds an #include that is missing.
 mkdir -p "$build/tidy"

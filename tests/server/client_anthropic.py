@@ -5,7 +5,8 @@ import json
 import anthropic
 import jsonschema
 
-from harness import HELLO, QWEN, TWO_CALLS, WEATHER, ServerTest
+from harness import HELLO, ServerTest
+from models import QWEN, TWO_CALLS, WEATHER
 
 TOOLS = [{"name": "weather", "input_schema": WEATHER}, {"name": "time", "input_schema": {"type": "object"}}]
 

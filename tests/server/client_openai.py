@@ -6,8 +6,8 @@ import math
 import jsonschema
 import openai
 
-from harness import HELLO, QWEN, TWO_CALLS, WEATHER, ServerTest
-from models import END
+from harness import HELLO, ServerTest
+from models import END, QWEN, TWO_CALLS, WEATHER
 
 TOOLS = [
     {"type": "function", "function": {"name": "weather", "parameters": WEATHER}},

@@ -6,7 +6,8 @@ from selenium import webdriver
 from selenium.webdriver import Keys
 from selenium.webdriver.common.by import By
 
-from harness import QWEN, ServerTest, wait_for
+from harness import ServerTest, wait_for
+from models import QWEN
 
 MARKDOWN = [
     "# Title\n\n**Bold** `a<b` &lt;\n\n",

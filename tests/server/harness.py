@@ -11,7 +11,7 @@ import time
 import unittest
 from pathlib import Path
 
-from models import CHATML, write_model
+from models import write_model
 
 QUERN = os.environ["QUERN"]
 os.environ["QUERN_PLUGINS"] = "/nonexistent"  # so that these run on the CPU, whatever else the machine has
@@ -19,17 +19,6 @@ os.environ["NO_PROXY"] = os.environ["no_proxy"] = "127.0.0.1,localhost"
 os.environ.pop("LLAMA_API_KEY", None)
 
 HELLO = [{"role": "user", "content": "Hello"}]
-# With this template, a model reasons and calls tools as Qwen3 does.
-QWEN = (
-    "{# <think> #}{{ tools | tojson if tools }}"
-    + CHATML.replace("{{ m.content }}", "{{ m.reasoning_content }}{{ m.content }}CALLS")
-).replace("CALLS", "{% for c in m.tool_calls %}<tool_call>{{ c.function.name }}{{ c.function.arguments }}{% endfor %}")
-TWO_CALLS = [
-    *("<think>", "\nHm", "m\n", "</think>", "\n\n", "Sure", ".\n"),
-    *("<tool_call>", '\n{"name": "wea', 'ther", "arguments": {"ci', 'ty": "Oslo', '"}}\n', "</tool_call>"),
-    *("\n", "<tool_call>", '\n{"name": "time", "arguments": {}}\n', "</tool_call>"),
-]
-WEATHER = {"type": "object", "properties": {"city": {"type": "string", "maxLength": 8}}, "required": ["city"]}
 
 
 def wait_for(condition, seconds=60):

@@ -8,6 +8,17 @@ CHATML = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
     "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
 )
+# With this template, a model reasons and calls tools as Qwen3 does.
+QWEN = (
+    "{# <think> #}{{ tools | tojson if tools }}"
+    + CHATML.replace("{{ m.content }}", "{{ m.reasoning_content }}{{ m.content }}CALLS")
+).replace("CALLS", "{% for c in m.tool_calls %}<tool_call>{{ c.function.name }}{{ c.function.arguments }}{% endfor %}")
+TWO_CALLS = [
+    *("<think>", "\nHm", "m\n", "</think>", "\n\n", "Sure", ".\n"),
+    *("<tool_call>", '\n{"name": "wea', 'ther", "arguments": {"ci', 'ty": "Oslo', '"}}\n', "</tool_call>"),
+    *("\n", "<tool_call>", '\n{"name": "time", "arguments": {}}\n', "</tool_call>"),
+]
+WEATHER = {"type": "object", "properties": {"city": {"type": "string", "maxLength": 8}}, "required": ["city"]}
 CONTEXT = 65536
 END = 256
 NORMAL, CONTROL = 1, 3

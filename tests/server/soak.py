@@ -15,8 +15,8 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from harness import WEATHER, Server
-from models import write_model
+from harness import Server
+from models import WEATHER, write_model
 
 CLIENTS = 12
 MOST_GROWTH = 1.05  # of the peak memory, from the first half to the second

@@ -1,6 +1,7 @@
 #include "backend/gpu/plugins.h"
 
 #include <dlfcn.h>
+#include <link.h>
 
 #include <algorithm>
 #include <tuple>
@@ -14,10 +15,24 @@
 namespace quern::gpu {
 namespace {
 
+/// It goes by the program or library that holds this code. A build has `plugins` beside that, and an installation has
+/// it in bin/, lib/, lib64/ or a folder of lib/.
+std::filesystem::path plugin_folder() {
+  Dl_info symbol;
+  link_map* object = nullptr;
+  dladdr1(reinterpret_cast<void*>(plugin_folder), &symbol, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP);
+  const auto home = std::filesystem::weakly_canonical(*object->l_name == '\0' ? "/proc/self/exe" : object->l_name).parent_path();
+  if (!std::filesystem::exists(home / "plugins")) {
+    const std::filesystem::path above = home.parent_path();
+    if (above.filename() == "lib") return above / "quern";
+    if (home.filename() == "bin" || home.filename().string().starts_with("lib")) return above / "lib/quern";
+  }
+  return home / "plugins";
+}
+
 /// It stays loaded, because drivers leave threads behind.
 decltype(&QUERN_FIND_DEVICES) load_plugin(std::string_view api) {
-  const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe");
-  const auto path = path_variable("QUERN_PLUGINS", program.parent_path() / "plugins") / concat("libquern-", api, ".so");
+  const auto path = path_variable("QUERN_PLUGINS", plugin_folder()) / concat("libquern-", api, ".so");
   const char* build = api == "opencl" ? "`make`" : "`make gpu`, with its toolchain installed,";
   if (!std::filesystem::exists(path)) fail("there is no ", path.string(), "; ", build, " builds it");
   void* plugin = dlopen(path.c_str(), RTLD_NOW);

@@ -15,7 +15,7 @@ struct Api {
   std::string problem;  ///< why there are none
 };
 
-/// Loads an API's plug-in, from the folder QUERN_PLUGINS or else from `plugins` beside the program, and asks it.
+/// Loads an API's plug-in, from the folder QUERN_PLUGINS or else from where it was built or installed, and asks it.
 Api find_devices(std::string_view api);
 
 /// `wanted` is "auto" for the best real GPU, "cpu", an API for its best device, or a device's name. The result is empty

@@ -1,0 +1,44 @@
+# What `cmake --install` puts in place, and the Debian package.
+
+include(CMakePackageConfigHelpers)
+set(data ${CMAKE_INSTALL_DATADIR})
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Quern)
+
+install(TARGETS quern_library EXPORT Quern INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY include/quern TYPE INCLUDE)
+install(EXPORT Quern NAMESPACE Quern:: FILE QuernConfig.cmake DESTINATION ${package_folder})
+write_basic_package_version_file(QuernConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/QuernConfigVersion.cmake DESTINATION ${package_folder})
+
+if(TARGET quern-opencl)
+  install(TARGETS quern-opencl DESTINATION ${QUERN_INSTALLED_PLUGINS})
+endif()
+# These need a vendor's toolchain, which no package can declare.
+install(DIRECTORY ${QUERN_PLUGINS}/ DESTINATION ${QUERN_INSTALLED_PLUGINS} COMPONENT vendor_plugins
+        PATTERN libquern-opencl.so EXCLUDE)
+
+if(NOT QUERN_COMMAND)
+  return()
+endif()
+install(TARGETS quern)
+install(FILES share/quern.bash DESTINATION ${data}/bash-completion/completions RENAME quern)
+install(FILES share/quern.zsh DESTINATION ${data}/zsh/vendor-completions RENAME _quern)
+install(FILES share/quern.fish DESTINATION ${data}/fish/vendor_completions.d)
+install(DIRECTORY docs/ DESTINATION ${data}/doc/quern)
+install(FILES LICENSE DESTINATION ${data}/doc/quern RENAME copyright)
+if(NOT CMAKE_CROSSCOMPILING)
+  install(CODE "set(QUERN \"$<TARGET_FILE:quern>\")\nset(OUTPUT \"${PROJECT_BINARY_DIR}/quern.1\")")
+  install(SCRIPT cmake/write_man_page.cmake)
+  install(FILES ${PROJECT_BINARY_DIR}/quern.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+endif()
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The Quern project")
+set(CPACK_PACKAGE_DESCRIPTION "The command, with its server and chat page, and the C++ library.")
+set(CPACK_INSTALL_CMAKE_PROJECTS ${PROJECT_BINARY_DIR} Quern Unspecified /)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS ca-certificates)
+include(CPack)
