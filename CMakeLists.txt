@@ -17,6 +17,8 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+else()
+  set(CMAKE_CXX_VISIBILITY_PRESET default)  # The parent project's might hide the API.
 endif()
 # Fused multiply-adds are written out where they are meant, so that sums keep one order and one rounding.
 # g++ 12 reports overlapping copies in std::string that cannot happen (its bug 105329).
@@ -85,8 +87,8 @@ quern_folder(engine engine quern_cpu quern_gpu quern_split quern_state quern_mod
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   # Reordering before registers are allocated makes g++ spill the tiles.
-  set(in_order $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns> $<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>)
-  quern_tier(neon ${in_order})
+  set(in_order $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
+  quern_tier(neon ${in_order} $<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>)
   quern_tier(dotprod ${in_order} -march=armv8.2-a+dotprod)
   quern_tier(i8mm ${in_order} -march=armv8.2-a+dotprod+i8mm)
 else()
@@ -101,7 +103,8 @@ endif()
 add_library(quern_library SHARED $<TARGET_OBJECTS:quern_engine>)
 add_library(Quern::quern ALIAS quern_library)
 set_target_properties(quern_library PROPERTIES OUTPUT_NAME quern EXPORT_NAME quern VERSION ${PROJECT_VERSION}
-                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})  # beside the plug-ins
 target_include_directories(quern_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(quern_library INTERFACE cxx_std_20)
 target_link_libraries(quern_library PRIVATE quern_engine)

@@ -33,4 +33,5 @@ foreach(command ${commands})
   string(APPEND page ".SH QUERN ${title}\n${text}")
 endforeach()
 
+file(REMOVE ${OUTPUT})  # It may be root's, from an installation.
 file(WRITE ${OUTPUT} "${page}.SH SEE ALSO\nThe manual in \\fIshare/doc/quern\\fR has the details.\n")

@@ -19,7 +19,8 @@ venv/bin/python -c 'import quern, sys; print(quern.Model(sys.argv[1]).chat(sys.a
   "$model" "$question" | grep Paris
 
 cp -r "$checkout/examples" .
-cmake examples -B fetched -G Ninja --log-level=WARNING -DQUERN_GIT="file://$checkout"
+cmake examples -B fetched -G Ninja --log-level=WARNING -DQUERN_GIT="file://$checkout" \
+  -DCMAKE_CXX_VISIBILITY_PRESET=hidden
 cmake --build fetched -j "$(nproc)" >fetched/log || { cat fetched/log && false; }
 fetched/next_token "$model" 'The capital of France is' | grep Paris
 

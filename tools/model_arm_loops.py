@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Model the inner loop of prompts on Arm cores with llvm-mca, and fail if it spills registers.
+"""Model the inner loop of prompts on Arm cores with llvm-mca, and fail if it spills registers or has slowed.
 
 For each tier and kind of weights, it prints the share of the cycles that the loop's 8-bit multiplications would take
 on their own.
@@ -20,6 +20,7 @@ CORES = {
 }
 # By InputCoding's group size, offsets and exact steps.
 KINDS = {(32, False, False): "Q4_0", (32, True, False): "Q4_K", (16, False, False): "Q6_K", (32, False, True): "Q8_0"}
+LEAST_PERCENT = {"neon": 80, "dotprod": 80, "i8mm": 66}  # for Q4_0
 MULTIPLIES = re.compile(r"(sdot|smmla|smlal2?|smull2?)\s")
 SPILL = re.compile(r"(st|ld)\w*\s+[qdv{].*\[sp")
 ROUNDS = 100
@@ -46,10 +47,10 @@ def prompt_loops(object_file: Path, tier: str) -> dict[str, list[str]]:
     for name, code in re.findall(r"^[0-9a-f]+ <(.*)>:\n((?: .*\n)*)", listing, re.M):
         if ("add_for_many_rows" if tier == "neon" else "::Tile<") in name:
             coding = re.findall(r"InputCoding\{([^}]*)\}", name)[0].split(", ") + ["false"] * 3
-            if kind := KINDS.get((int(coding[0]), coding[2] == "true", coding[3] == "true")):
-                # Without dot products, wider codes have loops of their own.
-                if tier != "neon" or f"Dot<{kind[1]}>" in name:
-                    found.setdefault(kind, []).extend(loops(code))
+            kind = KINDS.get((int(coding[0]), coding[2] == "true", coding[3] == "true"))
+            # Without dot products, wider codes have loops of their own.
+            if kind and (tier != "neon" or f"Dot<{kind[1]}>" in name):
+                found.setdefault(kind, []).extend(loops(code))
     return {kind: max(found[kind], key=lambda loop: len(multiplications(loop))) for kind in KINDS.values()}
 
 
@@ -64,18 +65,21 @@ def share_of_peak(loop: list[str], core: str) -> float:
 
 
 def main() -> None:
-    spills = []
+    faults = []
     print("| Tier | Core |", " | ".join(KINDS.values()), "|\n|---|---|" + "---:|" * len(KINDS))
     for tier, cores in CORES.items():
         by_kind = prompt_loops(next(Path(sys.argv[1], "CMakeFiles", f"quern_{tier}.dir").rglob("*.o")), tier)
         for core in cores:
-            print(f"| {tier} | {core} |", *(f"{share_of_peak(loop, core):.0%} |" for loop in by_kind.values()))
+            percents = [round(100 * share_of_peak(loop, core)) for loop in by_kind.values()]
+            print(f"| {tier} | {core} |", *(f"{percent}% |" for percent in percents))
+            if percents[0] < LEAST_PERCENT[tier]:
+                faults.append(f"{tier}'s loop for Q4_0 is below {LEAST_PERCENT[tier]}% on {core}")
         for kind, loop in by_kind.items():
             if "--show" in sys.argv:
                 print(tier, kind, *loop, sep="\n", file=sys.stderr)
             if count := sum(bool(SPILL.match(text)) for text in loop):
-                spills.append(f"{tier}'s loop for {kind} goes to the stack {count} times")
-    sys.exit("\n".join(spills) or None)
+                faults.append(f"{tier}'s loop for {kind} goes to the stack {count} times")
+    sys.exit("\n".join(faults) or None)
 
 
 if __name__ == "__main__":

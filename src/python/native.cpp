@@ -10,6 +10,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <utility>
@@ -21,7 +22,22 @@ namespace quern {
 namespace {
 
 namespace nb = nanobind;
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+
+class GilRelease {
+ public:
+  /// Python ends a daemon thread that comes back while it exits, by an unwinding that would abort the process.
+  ~GilRelease() {
+    try {
+      PyEval_RestoreThread(state_);
+    } catch (...) {
+      while (true) pause();
+    }
+  }
+
+ private:
+  PyThreadState* state_ = PyEval_SaveThread();
+};
+using WithoutGil = nb::call_guard<GilRelease>;
 
 /// One reply, which Python drives a pass at a time, so that it sees Ctrl-C in between.
 class Generation {
@@ -133,6 +149,7 @@ void bind_model(nb::module_& module) {
       .def(nb::init<Model, SessionOptions>(), WithoutGil())
       .def_prop_ro("options", &Session::options)
       .def_prop_ro("notes", [](const Session& session) { return session.placement().notes; })
+      .def("keep_for_ever", [](nb::handle session) { session.inc_ref(); })
       .def("clear", [](Session& session) { session.rewind(0); })
       .def("read_into", read_into, WithoutGil());
 }

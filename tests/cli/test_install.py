@@ -44,7 +44,7 @@ class InstallTest(unittest.TestCase):
     def test_bash_completes_commands_and_flags(self):
         script = 'source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _quern; echo "${COMPREPLY[@]}"'
         source = self.prefix / "share/bash-completion/completions/quern"
-        for words, choices in {"s": "serve sweep-bench", "run -hf": "-hf -hfr -hff -hft", "run -m x": ""}.items():
+        for words, choices in {"s": "serve sweep-bench", "run --top": "--top-k --top-p", "run -m x": ""}.items():
             self.assertEqual(self.output("bash", "-c", script, source, "quern", *words.split()).strip(), choices)
 
 

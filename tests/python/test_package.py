@@ -1,6 +1,7 @@
 """Tests whichever package `quern` is importable, on models whose answers are written into their weights."""
 
 import ast
+import dataclasses
 import math
 import os
 import signal
@@ -16,9 +17,9 @@ ROOT = Path(__file__).resolve().parents[2]
 sys.path.append(str(ROOT / "tests/server"))
 
 import numpy as np  # noqa: E402
-from models import END, QWEN, TWO_CALLS, WEATHER, write_model  # noqa: E402
 
 import quern  # noqa: E402
+from models import END, QWEN, TWO_CALLS, WEATHER, write_model  # noqa: E402
 
 TOOLS = [quern.Tool("weather", "In a city", WEATHER), quern.Tool("time")]
 
@@ -59,7 +60,10 @@ class PackageTest(unittest.TestCase):
         self.assertEqual((reply.reasoning, reply.content), ("Hmm", "Sure."))
         self.assertEqual([(c.name, c.arguments) for c in reply.calls], [("weather", {"city": "Oslo"}), ("time", {})])
         messages += [reply, *(quern.Message("tool", "4", call_id=call.id) for call in reply.calls)]
-        self.assertGreaterEqual(model.chat(messages, tools=TOOLS).cached_tokens, reply.prompt_tokens)
+        second = model.chat(messages, tools=TOOLS)
+        self.assertGreaterEqual(second.cached_tokens, reply.prompt_tokens)
+        saved = model.chat(list(map(dataclasses.asdict, messages)), tools=list(map(dataclasses.asdict, TOOLS)))
+        self.assertEqual(saved.cached_tokens + 1, second.cached_tokens + second.prompt_tokens)
         self.assertEqual(model.chat("Hi", tools=TOOLS, max_tokens=11).calls, [])
 
     def test_keeps_to_a_schema(self):
@@ -106,10 +110,9 @@ class PackageTest(unittest.TestCase):
 
     def test_is_busy_only_while_a_stream_is_open(self):
         model = self.load(["a", "b"])
-        stream = model.stream("Hi")
-        next(stream)
-        self.assertRaisesRegex(RuntimeError, "busy", model.chat, "Hi")
-        stream.close()
+        with model.stream("Hi") as stream:
+            next(stream)
+            self.assertRaisesRegex(RuntimeError, "busy", model.chat, "Hi")
         self.assertRaisesRegex(RuntimeError, "stopped", stream.reply)
         for _ in model.stream("Hi"):
             break
@@ -120,6 +123,7 @@ class PackageTest(unittest.TestCase):
         # With no switching by time, the other thread runs only if the engine lets go of the GIL.
         self.addCleanup(sys.setswitchinterval, sys.getswitchinterval())
         sys.setswitchinterval(1000)
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
         begun = threading.Event()
         interrupter = threading.Thread(target=lambda: begun.wait() and os.kill(os.getpid(), signal.SIGINT))
         interrupter.start()
@@ -129,6 +133,24 @@ class PackageTest(unittest.TestCase):
             stream.reply()
         interrupter.join()
         self.assertEqual(model.chat("Hi", max_tokens=2).content, "ab")
+
+    def test_lets_python_exit_beside_a_daemon_thread_and_after_a_fork(self):
+        self.load(["a", "b"], loops=True)
+        program = """if True:
+            import os, quern, sys, threading, time
+            model = quern.Model(sys.argv[1], device="cpu", threads=2)
+            time.sleep(0.1)
+            if os.fork() == 0:
+                try:
+                    model.chat("Hi")
+                except RuntimeError as error:
+                    sys.exit(print(error))
+            assert os.wait()[1] == 0
+            threading.Thread(target=model.chat, args=["Hi"], daemon=True).start()
+            time.sleep(0.01)
+        """
+        output = subprocess.check_output([sys.executable, "-c", program, self.path], text=True, timeout=60)
+        self.assertEqual(output, "a forked process must load its own model\n")
 
     def test_loads_a_hub_name_from_the_cache(self):
         repository = self.folder / "models--someone--tiny"

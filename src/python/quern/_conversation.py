@@ -5,10 +5,11 @@ import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, cast
+from typing import Any, Literal, NamedTuple, TypeVar, cast
 
 from . import _native
 
+Record = TypeVar("Record")
 Part = Literal["reasoning", "text", "call", "arguments"]
 Ending = Literal["end_of_text", "token_limit", "context_full", "stop_string"]
 
@@ -63,13 +64,18 @@ def to_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
+def made(kind: type[Record], given: Record | Mapping[str, Any]) -> Record:
+    return given if isinstance(given, kind) else kind(**cast(Mapping[str, Any], given))
+
+
 def native_message(given: Message | Mapping[str, Any]) -> _native.Message:
-    message = given if isinstance(given, Message) else Message(**given)
+    message = made(Reply if isinstance(given, Mapping) and "ending" in given else Message, given)
     if message.role not in _native.Role.__members__:
         raise ValueError(f"a role is system, user, assistant or tool, not {message.role!r}")
     if not isinstance(message.content, str):
         raise TypeError(f"a message's content must be a str, not {type(message.content).__name__}")
-    calls = [_native.ToolCall(call.name, to_json(call.arguments), call.id) for call in message.calls]
+    given_calls = (made(ToolCall, call) for call in message.calls)
+    calls = [_native.ToolCall(call.name, to_json(call.arguments), call.id) for call in given_calls]
     return _native.Message(_native.Role[message.role], message.content, message.reasoning, calls, message.call_id)
 
 
@@ -77,7 +83,8 @@ def native_conversation(messages: Messages, options: dict[str, Any]) -> _native.
     """Takes the options that belong to a conversation out of `options`."""
     if isinstance(messages, str):
         messages = [Message("user", messages)]
-    tools = [_native.Tool(each.name, each.description, to_json(each.parameters)) for each in options.pop("tools", ())]
+    given_tools = (made(Tool, tool) for tool in options.pop("tools", ()))
+    tools = [_native.Tool(tool.name, tool.description, to_json(tool.parameters)) for tool in given_tools]
     conversation = _native.Conversation(list(map(native_message, messages)), tools, options.pop("must_call", False))
     if (schema := options.pop("schema", None)) is not None:
         conversation.schema = to_json(schema)

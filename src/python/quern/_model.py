@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Unpack, cast
+from typing import Any, Self, Unpack, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -55,6 +55,12 @@ class Stream(Iterator[Piece]):
     def close(self) -> None:
         self._pieces.close()
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
 
 class Model:
     """A model that is ready to run. It does one thing at a time, and reads only what is new of each prompt."""
@@ -70,12 +76,17 @@ class Model:
         os.stat(source)  # raises the usual errors
         self._model = _native.Model(source)
         self._session = _native.Session(self._model, settings)
+        self._process = os.getpid()
         self._chat_template = chat_template
         self._in_use = threading.Lock()
         self.info: _native.ModelInfo = self._model.info
         self.context: int = self._session.options.context
         for note in self._session.notes:
             warnings.warn(note, stacklevel=2)
+
+    def __del__(self, getpid: Callable[[], int] = os.getpid) -> None:
+        if getattr(self, "_process", getpid()) != getpid():
+            self._session.keep_for_ever()  # It would wait for threads that a forked process lacks.
 
     def chat(self, messages: Messages, **options: Unpack[ChatOptions]) -> Reply:
         """A str is one message from the user. No message's text ever becomes a control token."""
@@ -129,6 +140,8 @@ class Model:
 
     @contextmanager
     def _using_session(self) -> Iterator[None]:
+        if self._process != os.getpid():
+            raise RuntimeError("a forked process must load its own model")
         if not self._in_use.acquire(blocking=False):
             raise RuntimeError("the model is busy in another thread, or with a stream that was not closed")
         try:

@@ -37,7 +37,7 @@ class GenerationOptions(TypedDict, total=False):
 
 
 class ChatOptions(GenerationOptions, total=False):
-    tools: Sequence[Tool]
+    tools: Sequence[Tool | Mapping[str, Any]]
     must_call: bool
     schema: Mapping[str, Any]
     reasoning: bool
