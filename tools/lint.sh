@@ -16,9 +16,16 @@ mkdir -p "$build/tidy"
 sed -E 's/ -include [^ ]*cmake_pch.hxx//; s/ -Xclang -include(-pch)? -Xclang [^ ]*//g' "$build/compile_commands.json" \
   >"$build/tidy/compile_commands.json"
 
+# With LINT_NEWEST, only so many: those that changed last, or whose header did.
+sources() {
+  [ -n "${LINT_NEWEST:-}" ] || { files '*.cpp' && return; }
+  git log --format= --name-only -- '*.h' '*.cpp' | sed 's/\.h$/.cpp/' | awk '!seen[$0]++' |
+    grep -Fx "$(files '*.cpp')" | sed -n "1,${LINT_NEWEST}p"
+}
+
 # clang-tidy is slow, so it skips a source that has passed since its last compilation.
 # It cannot read a plug-in whose toolchain is missing, and SYCL's is left to check_devices.sh.
-for source in $(files '*.cpp'); do
+for source in $(sources); do
   grep -q "/$source\"" "$build/compile_commands.json" || continue
   passed=$build/tidy/$source
   mkdir -p "$(dirname "$passed")"
