@@ -21,7 +21,8 @@ std::filesystem::path plugin_folder() {
   Dl_info symbol;
   link_map* object = nullptr;
   dladdr1(reinterpret_cast<void*>(plugin_folder), &symbol, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP);
-  const auto home = std::filesystem::weakly_canonical(*object->l_name == '\0' ? "/proc/self/exe" : object->l_name).parent_path();
+  const auto home =
+      std::filesystem::weakly_canonical(*object->l_name == '\0' ? "/proc/self/exe" : object->l_name).parent_path();
   if (!std::filesystem::exists(home / "plugins")) {
     const std::filesystem::path above = home.parent_path();
     if (above.filename() == "lib") return above / "quern";
