@@ -37,11 +37,11 @@ class PanelProduct {
         QUERN_UNROLLED_FOR (int step = 0; step < kChunkSteps; ++step) {
           const auto quad = [&](int i) { return add_bytes(slice.levels(chunk, step * Together + i, v), less_zero); };
           U32* levels = weights.levels[chunk][step] + v * Together;
-          const U32 first = quad(0);
+          const auto first = quad(0);
           if constexpr (Together == 1) {
             levels[0] = first;
           } else {
-            const U32 second = quad(1);
+            const auto second = quad(1);
             levels[0] = __builtin_shufflevector(first, second, 0, 4, 1, 5);
             levels[1] = __builtin_shufflevector(first, second, 2, 6, 3, 7);
           }
