@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(Quern VERSION 0.1.0 LANGUAGES CXX
         DESCRIPTION "Runs quantized language models from GGUF files on your own CPU or GPU")
 
@@ -9,21 +9,27 @@ option(QUERN_TESTS "Build the tests" OFF)
 option(QUERN_GPU_ONLY "Build only the GPU back end and its checks, which need no library" OFF)
 option(QUERN_WERROR "Treat warnings as errors" OFF)
 
+# The checks for Arm make do with the newest cross compiler that is packaged for Debian 12.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16 AND NOT CMAKE_CROSSCOMPILING)
+  message(FATAL_ERROR "Quern needs GCC 16 or later, but ${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_VERSION}. "
+                      "Remove ${PROJECT_BINARY_DIR}, and name a newer one in CXX.")
+endif()
+
 # With no build type, it is optimized all the same.
 add_compile_options("$<$<CONFIG:>:-O2;-DNDEBUG>")
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
-set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)  # There are none, and looking would read each source twice.
 if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 else()
   set(CMAKE_CXX_VISIBILITY_PRESET default)  # The parent project's might hide the API.
 endif()
 # Fused multiply-adds are written out where they are meant, so that sums keep one order and one rounding.
-# g++ 12 reports overlapping copies in std::string that cannot happen (its bug 105329).
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -fPIC -fno-semantic-interposition
-                    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict> $<$<BOOL:${QUERN_WERROR}>:-Werror>)
+                    $<$<BOOL:${QUERN_WERROR}>:-Werror>)
 
 find_package(Threads REQUIRED)
 include(GNUInstallDirs)

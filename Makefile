@@ -5,13 +5,13 @@ DEVICE ?= auto
 SOAK_SECONDS ?= 60
 JOBS ?= $(shell nproc)
 
-LIBRARY_PACKAGES := libboost1.81-dev libcli11-dev libcurl4-openssl-dev libedit-dev libfmt-dev libhwloc-dev libjs-marked \
+LIBRARY_PACKAGES := libboost1.81-dev libcli11-dev libcurl4-openssl-dev libedit-dev libhwloc-dev libjs-marked \
                     libpcre2-dev libutf8proc-dev nlohmann-json3-dev
-BUILD_PACKAGES := g++ cmake ninja-build pkg-config ca-certificates ocl-icd-opencl-dev opencl-clhpp-headers \
+BUILD_PACKAGES := libc6-dev ninja-build pkg-config ca-certificates ocl-icd-opencl-dev opencl-clhpp-headers \
                   $(LIBRARY_PACKAGES)
 TEST_PACKAGES := libgtest-dev libgmock-dev pocl-opencl-icd python3
 PYTHON_PACKAGES := python3-dev python3-venv
-CHECK_PACKAGES := git chromium chromium-driver clang-format clang-tidy debootstrap g++-aarch64-linux-gnu llvm-19 \
+CHECK_PACKAGES := git chromium chromium-driver clang-format-22 clang-tidy-22 debootstrap llvm-22 \
                   oclgrind qemu-user $(PYTHON_PACKAGES)
 BUILD_FOR_ARM := tools/build_for_arm.sh build/arm '$(LIBRARY_PACKAGES) libgtest-dev libgmock-dev'
 VENV := build/venv

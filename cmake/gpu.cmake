@@ -59,17 +59,11 @@ if(ICPX)
   cmake_path(SET sycl_libraries NORMALIZE ${sycl_programs}/../lib)
   set(sycl_plugin ${QUERN_PLUGINS}/libquern-sycl.so)
   add_custom_command(OUTPUT ${sycl_plugin} DEPENDS ${gpu_folder}/sycl/plugin.cpp quern_device DEPFILE sycl.d VERBATIM
-                     COMMAND ${ICPX} -fsycl -std=c++20 -O2 -Wall -Wextra -Wno-missing-designated-field-initializers
+                     COMMAND ${ICPX} -fsycl -std=c++23 -O2 -Wall -Wextra -Wno-missing-designated-field-initializers
                              -fPIC -fvisibility=hidden -shared -static-intel -I${PROJECT_SOURCE_DIR}/src
                              -MD -MF sycl.d -MT ${sycl_plugin} ${gpu_folder}/sycl/plugin.cpp
                              $<TARGET_FILE:quern_device> $<TARGET_FILE:quern_base>
                              -Wl,-rpath,${sycl_libraries} -o ${sycl_plugin})
-  # A toolchain that brings its own C++ library needs it to be the one that the program has loaded.
-  if(EXISTS ${sycl_libraries}/libstdc++.so.6)
-    file(CREATE_LINK ${sycl_libraries}/libstdc++.so.6 ${QUERN_PLUGINS}/libstdc++.so.6 SYMBOLIC)
-    set(CMAKE_BUILD_RPATH ${QUERN_PLUGINS})
-    set(CMAKE_INSTALL_RPATH $ORIGIN/../${QUERN_INSTALLED_PLUGINS})
-  endif()
   add_custom_target(quern-sycl ALL DEPENDS ${sycl_plugin})
   add_dependencies(quern_plugins quern-sycl)
 endif()

@@ -1,5 +1,5 @@
 # A project of its own. It uses an installed Quern, or with -DQUERN_GIT=URL fetches and builds one.
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(QuernExamples LANGUAGES CXX)
 
 if(QUERN_GIT)

@@ -20,7 +20,7 @@ checks() {
     fi
   done
   [ "$extent" = sample ] ||
-    echo "clang-tidy -p $build --quiet --extra-arg=-Qunused-arguments --extra-arg=-Wno-unknown-warning-option" \
+    echo "clang-tidy-22 -p $build --quiet --extra-arg=-Qunused-arguments --extra-arg=-Wno-unknown-warning-option" \
       "--extra-arg=-Wno-ignored-optimization-argument src/backend/cpu/kernels/tier.cpp"
 }
 

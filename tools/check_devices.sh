@@ -47,7 +47,7 @@ further_checks() {
     echo "$intel $ops opencl --as-large-gpu"
     echo "tools/check_gpu_code.py $build/tests/write_kernels sycl $sycl --sample"
     echo "$sycl/bin/compiler/clang-tidy --quiet src/backend/gpu/sycl/plugin.cpp --" \
-      "-std=c++20 -Isrc -isystem $sycl/include -DSYCL_DISABLE_FSYCL_SYCLHPP_WARNING"
+      "-std=c++23 -Isrc -isystem $sycl/include -DSYCL_DISABLE_FSYCL_SYCLHPP_WARNING"
   fi
 }
 

@@ -6,7 +6,7 @@ set -eu
 build=$1 python_bin=$2
 files() { git ls-files --cached --others --exclude-standard "$@"; }
 
-files '*.h' '*.cpp' | xargs clang-format --dry-run --Werror
+files '*.h' '*.cpp' | xargs clang-format-22 --dry-run --Werror
 "$python_bin/ruff" check .
 "$python_bin/ruff" format --check .
 "$python_bin/mypy" tools benchmarks src/python examples
@@ -33,5 +33,5 @@ for source in $(sources); do
     echo "$source"
   fi
 done | xargs -r -n 1 -P "$(nproc)" sh -c '
-  clang-tidy -p "$0/tidy" --quiet --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics "$1" &&
+  clang-tidy-22 -p "$0/tidy" --quiet --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics "$1" &&
     touch "$0/tidy/$1"' "$build"

@@ -1,5 +1,4 @@
-#include <fmt/core.h>
-
+#include <print>
 #include <clocale>
 #include <csignal>
 
@@ -33,16 +32,16 @@ constexpr Command kCommands[] = {
 };
 
 void print_usage() {
-  fmt::print("Quern runs language models from GGUF files.\nUsage: quern COMMAND [OPTIONS]\n\n");
-  for (const Command& command : kCommands) fmt::print("  {:15}{}\n", command.name, command.summary);
-  fmt::print("\n`quern COMMAND --help` lists a command's options.\n");
+  std::println("Quern runs language models from GGUF files.\nUsage: quern COMMAND [OPTIONS]\n");
+  for (const Command& command : kCommands) std::println("  {:15}{}", command.name, command.summary);
+  std::println("\n`quern COMMAND --help` lists a command's options.");
 }
 
 void dispatch(const std::vector<std::string>& arguments) {
   if (arguments.empty()) fail("no command was given (see `quern --help`)");
   const std::string& name = arguments.front();
   if (name == "-h" || name == "--help" || name == "help") return print_usage();
-  if (name == "--version") return fmt::print("quern {}\n", QUERN_VERSION);
+  if (name == "--version") return std::println("quern {}", QUERN_VERSION);
   for (const Command& command : kCommands) {
     if (name != command.name) continue;
     Flags flags(name, command.summary, {arguments.begin() + 1, arguments.end()});

@@ -1,6 +1,6 @@
 #include "cli/progress_bar.h"
 
-#include <fmt/core.h>
+#include <print>
 #include <unistd.h>
 
 #include <algorithm>
@@ -16,12 +16,12 @@ void ProgressBar::show(std::string_view task, int64_t done, int64_t total) {
   if (task != task_) {
     end_line();
     task_ = task;
-    fmt::print(stderr, "{}\n", printable(task));
+    std::println(stderr, "{}", printable(task));
   }
   if (isatty(STDERR_FILENO) == 0 || total <= 0) return;
   if (line_is_open_ && done < total && since_drawn_.seconds() < kSecondsBetweenDraws) return;
   const double share = std::clamp(static_cast<double>(done) / total, 0.0, 1.0);
-  fmt::print(stderr, "\r  [{:<{}}] {:3.0f}%  {} of {}\033[K", std::string(share * kWidth, '#'), kWidth, 100 * share,
+  std::print(stderr, "\r  [{:<{}}] {:3.0f}%  {} of {}\033[K", std::string(share * kWidth, '#'), kWidth, 100 * share,
              format_bytes(done), format_bytes(total));
   since_drawn_.lap();
   line_is_open_ = true;

@@ -1,6 +1,7 @@
 #include "cli/terminal.h"
 
-#include <fmt/core.h>
+#include <format>
+#include <print>
 #include <unistd.h>
 
 #include <cstdio>
@@ -15,11 +16,11 @@ std::string printable(std::string_view text, std::string_view kept) {
     const auto byte = static_cast<unsigned char>(text[i]);
     const bool is_c1_control = byte == 0xc2 && i + 1 < text.size() && (text[i + 1] & 0xe0) == 0x80;
     if (is_c1_control) {
-      result += fmt::format("\\u{:04x}", static_cast<unsigned char>(text[++i]));
-    } else if ((byte >= ' ' && byte != 0x7f) || kept.find(text[i]) != std::string_view::npos) {
+      result += std::format("\\u{:04x}", static_cast<unsigned char>(text[++i]));
+    } else if ((byte >= ' ' && byte != 0x7f) || kept.contains(text[i])) {
       result += text[i];
     } else {
-      result += byte == '\n' ? "\\n" : byte == '\t' ? "\\t" : byte == '\r' ? "\\r" : fmt::format("\\x{:02x}", byte);
+      result += byte == '\n' ? "\\n" : byte == '\t' ? "\\t" : byte == '\r' ? "\\r" : std::format("\\x{:02x}", byte);
     }
   }
   return result;
@@ -27,7 +28,7 @@ std::string printable(std::string_view text, std::string_view kept) {
 
 void write_text(std::string_view text) {
   static const bool is_terminal = isatty(STDOUT_FILENO) != 0;
-  fmt::print("{}", is_terminal ? printable(text, "\n\t") : text);
+  std::print("{}", is_terminal ? printable(text, "\n\t") : text);
   flush_output();
 }
 
@@ -38,12 +39,12 @@ void flush_output() {
 void report(std::string_view message) { std::fprintf(stderr, "quern: %s\n", printable(message).c_str()); }
 
 void hint(std::string_view message) {
-  if (isatty(STDERR_FILENO) != 0) fmt::print(stderr, "\033[2m{}\033[0m\n", printable(message));
+  if (isatty(STDERR_FILENO) != 0) std::println(stderr, "\033[2m{}\033[0m", printable(message));
 }
 
 std::string format_bytes(int64_t bytes) {
-  if (bytes < 1 << 20) return fmt::format("{:.2f} KiB", bytes / 0x1p10);
-  return bytes < 1 << 30 ? fmt::format("{:.2f} MiB", bytes / 0x1p20) : fmt::format("{:.2f} GiB", bytes / 0x1p30);
+  if (bytes < 1 << 20) return std::format("{:.2f} KiB", bytes / 0x1p10);
+  return bytes < 1 << 30 ? std::format("{:.2f} MiB", bytes / 0x1p20) : std::format("{:.2f} GiB", bytes / 0x1p30);
 }
 
 }  // namespace quern::cli

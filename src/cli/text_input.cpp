@@ -31,7 +31,7 @@ std::string read_bytes(const std::string& path) {
 std::string read_text(const std::string& path) {
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   const std::string bytes = read_bytes(path);
-  if (bytes.find('\0') != std::string::npos || std::mbstowcs(nullptr, bytes.c_str(), 0) == static_cast<size_t>(-1)) {
+  if (bytes.contains('\0') || std::mbstowcs(nullptr, bytes.c_str(), 0) == static_cast<size_t>(-1)) {
     fail(display_name(path), " is not UTF-8 text");
   }
   std::string text;

@@ -56,7 +56,7 @@ std::set<std::string> Safetensors::shards(const std::filesystem::path& folder) {
   std::set<std::string> shards;
   for (const std::string& tensor : files.keys()) {
     const std::string shard = files[tensor].string();
-    if (shard.find('/') != std::string::npos) files[tensor].reject("names a file in another folder");
+    if (shard.contains('/')) files[tensor].reject("names a file in another folder");
     shards.insert(shard);
   }
   if (shards.empty()) files.reject("names no files");

@@ -33,7 +33,7 @@ std::string read_system(const Field& system) {
   std::string text;
   for (const Field& block : system.items()) {
     const std::string own = text_of_block(block);
-    if (!own.starts_with("x-anthropic-billing-header:") || own.find('\n') != std::string::npos) append(text, own);
+    if (!own.starts_with("x-anthropic-billing-header:") || own.contains('\n')) append(text, own);
   }
   return text;
 }

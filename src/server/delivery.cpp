@@ -1,6 +1,6 @@
 #include "server/delivery.h"
 
-#include <fmt/core.h>
+#include <format>
 
 namespace quern::server {
 namespace {
@@ -43,7 +43,7 @@ struct Delivery {
 std::string summary(const Reply& reply) {
   if (reply.generated_tokens == 0) return "a request ended before its first token";
   const int passes = reply.generated_tokens - 1;
-  return fmt::format("read {} new tokens after {} cached at {:.0f}/s, wrote {} at {:.1f}/s{}", reply.prompt_tokens,
+  return std::format("read {} new tokens after {} cached at {:.0f}/s, wrote {} at {:.1f}/s{}", reply.prompt_tokens,
                      reply.cached_tokens, reply.prompt_tokens / reply.prompt_seconds, reply.generated_tokens,
                      passes / reply.generation_seconds, reply.ending == Ending::kStopped ? ", and was stopped" : "");
 }

@@ -1,6 +1,7 @@
 #include "server/information.h"
 
-#include <fmt/chrono.h>
+#include <format>
+#include <chrono>
 
 namespace quern::server {
 namespace {
@@ -8,7 +9,7 @@ namespace {
 constexpr size_t kMaxPieces = 1'000'000;
 
 /// A float's shortest decimal, which widening would lengthen.
-double tidy(float value) { return std::stod(fmt::format("{}", value)); }
+double tidy(float value) { return std::stod(std::format("{}", value)); }
 
 }  // namespace
 
@@ -20,7 +21,7 @@ Value describe_model(const Served& served) {
           {"owned_by", "quern"},
           {"type", "model"},
           {"display_name", served.name},
-          {"created_at", fmt::format("{:%FT%TZ}", fmt::gmtime(served.created))},
+          {"created_at", std::format("{:%FT%TZ}", std::chrono::sys_seconds(std::chrono::seconds(served.created)))},
           {"lifecycle", "active"},
           {"max_input_tokens", served.context},
           {"meta",
@@ -89,7 +90,7 @@ Value detokenize(const Field& request, const Served& served) {
 std::string metrics(const Dispatcher::Totals& totals) {
   std::string text;
   const auto add = [&](std::string_view name, const char* help, auto value) {
-    text += fmt::format("# HELP llamacpp:{0} {1}\n# TYPE llamacpp:{0} {2}\nllamacpp:{0} {3}\n", name, help,
+    text += std::format("# HELP llamacpp:{0} {1}\n# TYPE llamacpp:{0} {2}\nllamacpp:{0} {3}\n", name, help,
                         name.ends_with("_total") ? "counter" : "gauge", value);
   };
   const auto rate = [](int64_t tokens, double seconds) {

@@ -40,7 +40,7 @@ TemplateAbilities ChatLayout::try_template() const {
   const std::string sought = "QuernSeeksThis";
   const auto shows = [&](const std::vector<Message>& messages) {
     try {
-      return template_.render(variables({}, messages)).find(sought) != std::string::npos;
+      return template_.render(variables({}, messages)).contains(sought);
     } catch (const Error&) {
       return false;
     }

@@ -205,7 +205,7 @@ TEST_F(HubDownload, NamesCannotLeaveTheCache) {
 TEST_F(HubDownload, ChecksHashes) {
   const auto list_with_hash = [&](const std::string& hash) {
     hub_.tamper = [=](const Request& request, Reply& reply) {
-      if (request.path.find("/tree/") != std::string::npos)
+      if (request.path.contains("/tree/"))
         reply.body = R"([{"type":"file","path":"m.gguf","size":1,"oid":")" + hash + "\"}]";
     };
   };

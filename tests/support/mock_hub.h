@@ -22,7 +22,7 @@ class MockHub {
     std::string path;
     std::string token;
     int64_t offset;
-    bool is_download() const { return path.find("/resolve/") != std::string::npos; }
+    bool is_download() const { return path.contains("/resolve/"); }
   };
 
   struct Reply {

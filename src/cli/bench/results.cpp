@@ -1,7 +1,6 @@
 #include "cli/bench/results.h"
 
-#include <fmt/core.h>
-
+#include <format>
 #include <utility>
 
 #include "cli/terminal.h"
@@ -21,7 +20,7 @@ void write_json(const Json& json, int indent) {
   write_text(json.dump(indent, ' ', false, Json::error_handler_t::replace) + "\n");
 }
 
-std::string fixed(double value, int decimals) { return fmt::format("{:.{}f}", value, decimals); }
+std::string fixed(double value, int decimals) { return std::format("{:.{}f}", value, decimals); }
 
 void MarkdownTable::add(const std::vector<std::string>& cells) {
   if (std::exchange(is_empty_, false)) write_text(heading());
@@ -32,7 +31,7 @@ std::string MarkdownTable::line(const std::vector<std::string>& cells) const {
   std::string text = "|";
   for (size_t i = 0; i < cells.size(); ++i) {
     const int width = columns_[i].width;
-    text += width < 0 ? fmt::format(" {:<{}} |", cells[i], -width) : fmt::format(" {:>{}} |", cells[i], width);
+    text += width < 0 ? std::format(" {:<{}} |", cells[i], -width) : std::format(" {:>{}} |", cells[i], width);
   }
   return text + "\n";
 }

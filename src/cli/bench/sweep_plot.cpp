@@ -1,5 +1,4 @@
-#include <fmt/core.h>
-
+#include <format>
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -44,17 +43,17 @@ std::string escaped(const std::string& label) {
   std::string xml;
   for (const char character : printable(valid)) {
     const bool is_markup = character == '&' || character == '<' || character == '>';
-    xml += is_markup ? fmt::format("&#{};", int{character}) : std::string(1, character);
+    xml += is_markup ? std::format("&#{};", int{character}) : std::string(1, character);
   }
   return xml;
 }
 
 std::string text(double x, double y, const char* anchor, const std::string& content) {
-  return fmt::format("<text x='{:.1f}' y='{:.1f}' text-anchor='{}'>{}</text>\n", x, y, anchor, escaped(content));
+  return std::format("<text x='{:.1f}' y='{:.1f}' text-anchor='{}'>{}</text>\n", x, y, anchor, escaped(content));
 }
 
 std::string grid_line(double x, double y, int width, int height) {
-  return fmt::format("<path d='M{:.1f} {:.1f}l{} {}' stroke='#d8dce0'/>\n", x, y, width, height);
+  return std::format("<path d='M{:.1f} {:.1f}l{} {}' stroke='#d8dce0'/>\n", x, y, width, height);
 }
 
 using Positions = std::vector<std::pair<double, double>>;
@@ -67,11 +66,11 @@ std::string curve(const Positions& positions, size_t index) {
   std::string points;
   std::string dots;
   for (const auto& [x, y] : positions) {
-    points += fmt::format("{:.1f},{:.1f} ", x, y);
-    dots += fmt::format("<circle cx='{:.1f}' cy='{:.1f}' r='2.5' fill='{}'/>\n", x, y, colour);
+    points += std::format("{:.1f},{:.1f} ", x, y);
+    dots += std::format("<circle cx='{:.1f}' cy='{:.1f}' r='2.5' fill='{}'/>\n", x, y, colour);
   }
-  return fmt::format("<polyline points='{}' fill='none' stroke='{}' stroke-width='2'{}/>\n{}", points, colour,
-                     gap == 0 ? "" : fmt::format(" stroke-dasharray='6 {}'", gap), dots);
+  return std::format("<polyline points='{}' fill='none' stroke='{}' stroke-width='2'{}/>\n{}", points, colour,
+                     gap == 0 ? "" : std::format(" stroke-dasharray='6 {}'", gap), dots);
 }
 
 double largest_of(const std::vector<Sweep>& sweeps, double Sweep::Point::*field) {
@@ -95,7 +94,7 @@ std::string panel(const std::vector<Sweep>& sweeps, double Sweep::Point::*speed,
   }
   for (int i = 0; i <= speeds.steps; ++i) {
     const double value = i * speeds.step;
-    svg += grid_line(left, y(value), kPlotWidth, 0) + text(left - 8, y(value) + 4, "end", fmt::format("{:g}", value));
+    svg += grid_line(left, y(value), kPlotWidth, 0) + text(left - 8, y(value) + 4, "end", std::format("{:g}", value));
   }
   for (size_t i = 0; i < sweeps.size(); ++i) {
     Positions positions;
@@ -118,7 +117,7 @@ std::string legend(const std::vector<Sweep>& sweeps) {
 
 std::string plot_sweeps(const std::vector<Sweep>& sweeps) {
   // The image brings its own background, since it cannot know the page's.
-  return fmt::format(
+  return std::format(
       "<svg xmlns='http://www.w3.org/2000/svg' width='{0}' height='{1}' viewBox='0 0 {0} {1}' "
       "font-family='sans-serif' font-size='13' fill='#24292f'>\n"
       "<rect width='{0}' height='{1}' rx='8' fill='#ffffff'/>\n{2}{3}{4}</svg>\n",

@@ -4,7 +4,7 @@
 #include "cli/commands.h"
 #include "cli/terminal.h"
 
-#include <fmt/core.h>
+#include <format>
 
 namespace quern::cli {
 
@@ -15,7 +15,7 @@ void commands::devices(Flags& flags) {
                                    entry.driver};
     std::erase(facts, "");
     if (!entry.problem.empty()) facts.push_back("unusable: " + entry.problem);
-    write_text(fmt::format("{:10}{}{}\n", entry.name, join(facts), entry.is_default ? " (default)" : ""));
+    write_text(std::format("{:10}{}{}\n", entry.name, join(facts), entry.is_default ? " (default)" : ""));
   }
 }
 

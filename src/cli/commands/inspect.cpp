@@ -1,6 +1,7 @@
 #include "quern/inspect.h"
 
-#include <fmt/format.h>
+#include <format>
+#include <print>
 
 #include "base/error.h"
 #include "cli/commands.h"
@@ -17,7 +18,7 @@ std::string describe(const FileContents::Entry& entry, bool in_full) {
   std::vector<std::string> shown;
   for (const std::string& item : entry.items) {
     if (!in_full && shown.size() == kShownItems) break;
-    const std::string text = in_full ? item : fmt::format("{:.{}}", item, kShownCharacters);
+    const std::string text = in_full ? item : std::format("{:.{}}", item, kShownCharacters);
     shown.push_back(entry.is_string ? concat('"', printable(text), '"',
                                              text.size() < item.size() ? concat("... (", item.size(), " bytes)") : "")
                                     : text);
@@ -27,12 +28,12 @@ std::string describe(const FileContents::Entry& entry, bool in_full) {
 }
 
 void print_contents(const FileContents& contents, bool in_full) {
-  fmt::print("Metadata\n");
+  std::println("Metadata");
   for (const FileContents::Entry& entry : contents.metadata)
-    fmt::print("  {:44} {}\n", printable(entry.key), describe(entry, in_full));
-  fmt::print("\nTensors\n");
+    std::println("  {:44} {}", printable(entry.key), describe(entry, in_full));
+  std::println("\nTensors");
   for (const FileContents::Tensor& tensor : contents.tensors) {
-    fmt::print("  {:36} {:7} {:18} {:>11}\n", printable(tensor.name), tensor.type, join(tensor.shape, " x "),
+    std::println("  {:36} {:7} {:18} {:>11}", printable(tensor.name), tensor.type, join(tensor.shape, " x "),
                format_bytes(tensor.bytes));
   }
 }
@@ -40,15 +41,15 @@ void print_contents(const FileContents& contents, bool in_full) {
 void print_memory(const Model& model, const SessionOptions& options) {
   const ModelInfo& info = model.info();
   const MemoryNeed need = memory_need(model, options);
-  fmt::print("\n{}: {}, {} parameters, mostly {}, trained on a context of {}\n", printable(info.name), info.family,
+  std::println("\n{}: {}, {} parameters, mostly {}, trained on a context of {}", printable(info.name), info.family,
              info.parameters, info.weight_type, info.trained_context);
-  fmt::print("\nMemory with a full context of {} tokens\n", need.context);
+  std::println("\nMemory with a full context of {} tokens", need.context);
   for (const auto& [name, bytes] : {std::pair("weights", need.weights),
                                     {"KV cache", need.cache},
                                     {"checkpoints", need.checkpoints},
                                     {"buffers", need.buffers},
                                     {"total", need.weights + need.cache + need.checkpoints + need.buffers}}) {
-    fmt::print("  {:11} {:>11}\n", name, format_bytes(bytes));
+    std::println("  {:11} {:>11}", name, format_bytes(bytes));
   }
 }
 

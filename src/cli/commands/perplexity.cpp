@@ -1,6 +1,7 @@
 #include "quern/perplexity.h"
 
-#include <fmt/core.h>
+#include <format>
+#include <print>
 
 #include "base/error.h"
 #include "cli/commands.h"
@@ -14,13 +15,13 @@ namespace {
 
 void print(const Divergence& divergence) {
   const auto print_estimate = [](const char* name, Estimate estimate) {
-    fmt::print("{:15}: {:10.6f} ± {:10.6f}\n", name, estimate.value, estimate.standard_error);
+    std::println("{:15}: {:10.6f} ± {:10.6f}", name, estimate.value, estimate.standard_error);
   };
-  fmt::print("\n");
+  std::println();
   print_estimate("Mean PPL(Q)", divergence.perplexity);
   print_estimate("Mean PPL(base)", divergence.base_perplexity);
   print_estimate("Mean KLD", divergence.mean);
-  fmt::print("{:15}: {:10.6f}\n{:15}: {:10.6f}\n", "Median KLD", divergence.median, "Maximum KLD", divergence.maximum);
+  std::println("{:15}: {:10.6f}\n{:15}: {:10.6f}", "Median KLD", divergence.median, "Maximum KLD", divergence.maximum);
   print_estimate("Same top p (%)",
                  {100 * divergence.same_top_token.value, 100 * divergence.same_top_token.standard_error});
 }
@@ -48,12 +49,12 @@ void commands::perplexity(Flags& flags) {
   options.session = session.options();
   options.after_start = report_choices;
   options.after_chunk = [&](int done, int chunks, double so_far) {
-    write_text(fmt::format("[{}]{:.4f},{}", done, so_far, done == chunks || guard.interrupted() ? "\n" : ""));
+    write_text(std::format("[{}]{:.4f},{}", done, so_far, done == chunks || guard.interrupted() ? "\n" : ""));
     guard.throw_if_interrupted();
   };
   if (compares) return print(divergence(model, base, options));
   const Estimate estimate = quern::perplexity(model, content, options, base);
-  fmt::print("Final estimate: PPL = {:.4f} +/- {:.5f}\n", estimate.value, estimate.standard_error);
+  std::println("Final estimate: PPL = {:.4f} +/- {:.5f}", estimate.value, estimate.standard_error);
 }
 
 }  // namespace quern::cli

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <format>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -69,7 +69,7 @@ Reply stream(const std::function<Reply(const TextSink&)>& generate) {
   // The first token comes from the prompt's last pass.
   const int passes = reply.generated_tokens - 1;
   if (passes > 0) {
-    hint(fmt::format("[read {} new tokens after {} cached at {:.0f}/s, wrote {} at {:.1f}/s]", reply.prompt_tokens,
+    hint(std::format("[read {} new tokens after {} cached at {:.0f}/s, wrote {} at {:.1f}/s]", reply.prompt_tokens,
                      reply.cached_tokens, reply.prompt_tokens / reply.prompt_seconds, reply.generated_tokens,
                      passes / reply.generation_seconds));
   }

@@ -1,5 +1,6 @@
-#include <fmt/format.h>
-
+#include <format>
+#include <print>
+#include <ranges>
 #include <cstdlib>
 
 #include "base/error.h"
@@ -14,7 +15,7 @@ namespace {
 /// A piece that is only part of a character is shown as bytes.
 std::string describe(const std::string& piece) {
   if (std::mbstowcs(nullptr, piece.c_str(), 0) != static_cast<size_t>(-1)) return "'" + printable(piece) + "'";
-  return fmt::format("[{:02x}]", fmt::join(std::vector<uint8_t>(piece.begin(), piece.end()), " "));
+  return "[" + join(piece | std::views::transform([](uint8_t byte) { return std::format("{:02x}", byte); }), " ") + "]";
 }
 
 }  // namespace
@@ -42,11 +43,11 @@ void commands::tokenize(Flags& flags) {
       vocabulary.tokenize(text.prompt ? text.argument(*text.prompt) : read_bytes(text.file.value_or("-")),
                           {.add_special = !without_bos, .parse_special = !without_special});
   if (only_ids) {
-    fmt::print("[{}]\n", fmt::join(tokens, ", "));
+    std::println("{}", tokens);
   } else {
-    for (const Token token : tokens) fmt::print("{:6} -> {}\n", token, describe(std::string(vocabulary.piece(token))));
+    for (const Token token : tokens) std::println("{:6} -> {}", token, describe(std::string(vocabulary.piece(token))));
   }
-  if (shows_count) fmt::print("Total number of tokens: {}\n", tokens.size());
+  if (shows_count) std::println("Total number of tokens: {}", tokens.size());
 }
 
 }  // namespace quern::cli

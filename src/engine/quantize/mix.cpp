@@ -27,7 +27,7 @@ const Format* find_format(std::string_view name) {
 }
 
 bool mentions(const Tensor& tensor, std::initializer_list<std::string_view> parts) {
-  return std::ranges::any_of(parts, [&](std::string_view part) { return tensor.name.find(part) != std::string::npos; });
+  return std::ranges::any_of(parts, [&](std::string_view part) { return tensor.name.contains(part); });
 }
 
 /// The others are small, or are not multiplied as matrices.

@@ -14,7 +14,7 @@ constexpr const char* kListing = "files";  // names, each ended by a zero byte
 
 bool is_name(std::string_view name) {
   const auto is_allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.'; };
-  return !name.empty() && name.size() <= 96 && name.front() != '.' && name.find("--") == std::string_view::npos &&
+  return !name.empty() && name.size() <= 96 && name.front() != '.' && !name.contains("--") &&
          std::ranges::all_of(name, is_allowed);
 }
 

@@ -46,7 +46,7 @@ std::string type_in(std::string_view name) {
 
 bool is_model(const std::string& upper_name) {
   const std::string file = upper_name.substr(upper_name.rfind('/') + 1);
-  const auto mentions = [&](const char* word) { return file.find(word) != std::string::npos; };
+  const auto mentions = [&](const char* word) { return file.contains(word); };
   return file.ends_with(".GGUF") && !mentions("MMPROJ") && !file.starts_with("MTP-") &&
          !(mentions("IMATRIX") && type_in(file).empty());
 }

@@ -11,7 +11,7 @@ SortedTokens::SortedTokens(const Tokenizer& tokenizer) : tokenizer_(tokenizer), 
     const std::string_view piece = tokenizer.piece(token);
     if (tokenizer.ends_generation(token)) {
       ends_.push_back(token);
-    } else if (!piece.empty() && piece.find(kControlMark) == std::string_view::npos) {
+    } else if (!piece.empty() && !piece.contains(kControlMark)) {
       spellings_[token] = std::string(tokenizer.is_control(token) ? 1 : 0, kControlMark).append(piece);
       entries_.push_back({token});
     }

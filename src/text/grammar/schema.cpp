@@ -233,7 +233,7 @@ class Compiler {
   /// A key that could not be read back bare is quoted, where a colon follows it as in JSON.
   Expression key(const std::string& name, const Members& syntax) {
     if (!syntax.keys.empty()) return string_constant(name, syntax.keys);
-    const bool reads_back = name.find(syntax.after_key) == std::string::npos &&
+    const bool reads_back = !name.contains(syntax.after_key) &&
                             (syntax.are_tagged() || (!name.empty() && name.find_first_of(" \t\n\"'<)]}") != 0));
     return reads_back ? literal(name) : syntax.after_key == ":" ? string_constant(name, notation_.strings) : kNothing;
   }

@@ -16,7 +16,7 @@ constexpr std::string_view kMarkup[] = {
     "<|message|>",  "<|start|>",    "<|end|>",     "<|constrain|>",       "<|channel>",       "<channel|>",
     "<|tool_call>", "<tool_call|>", "<|\"|>",      "<|tool_call_start|>", "<|tool_call_end|>"};
 
-bool has(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+bool has(std::string_view text, std::string_view part) { return text.contains(part); }
 
 ReplyFormat::Family family_of(std::string_view source) {
   if (has(source, "<|channel|>")) return kHarmony;

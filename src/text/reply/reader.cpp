@@ -87,7 +87,7 @@ bool ReplyReader::read_header(std::string_view& rest) {
   const auto tool = std::ranges::find(plan_.tools, name, &ReplyPlan::Callable::name);
   const size_t content = end + plan_.header_end.size();
   if (tool == plan_.tools.end()) {
-    const bool is_for_user = name.empty() && header.find("analysis") == std::string_view::npos;
+    const bool is_for_user = name.empty() && !header.contains("analysis");
     rest.remove_prefix(content);
     enter(is_for_user ? Place::kText : Place::kReasoning);
     return true;
@@ -141,7 +141,7 @@ void ReplyReader::give(Part part, std::string_view text) {
     if (text[at] == kControlMark) {
       // It is one that has no meaning here.
       at = std::min(text.find('>', at), text.size());
-    } else if (kSpaces.find(text[at]) == std::string_view::npos) {
+    } else if (!kSpaces.contains(text[at])) {
       (given_ += spaces_) += text[at];
       spaces_.clear();
       drops_spaces_ = false;

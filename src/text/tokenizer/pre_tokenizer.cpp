@@ -78,7 +78,7 @@ std::vector<Recipe> recipes() {
 Recipe find_recipe(std::string_view name) {
   std::vector<std::string_view> supported;
   for (const Recipe& recipe : recipes()) {
-    if (std::find(recipe.names.begin(), recipe.names.end(), name) != recipe.names.end()) return recipe;
+    if (std::ranges::contains(recipe.names, name)) return recipe;
     supported.insert(supported.end(), recipe.names.begin(), recipe.names.end());
   }
   std::sort(supported.begin(), supported.end());

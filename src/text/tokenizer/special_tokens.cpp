@@ -35,7 +35,7 @@ size_t special_text_bytes(const TokenTable& vocabulary) {
 /// Most of Phi-3's special tokens swallow the white space after them. GGUF has no key for that.
 bool is_phi3(const Metadata& metadata) {
   const std::string name = lower_case(metadata.string("general.name", ""));
-  return name.find("phi-3") != std::string::npos || name.find("phi3") != std::string::npos;
+  return name.contains("phi-3") || name.contains("phi3");
 }
 
 }  // namespace

@@ -150,7 +150,7 @@ Token TokenTable::byte_token(uint8_t byte) const {
 }
 
 bool TokenTable::ends_generation(Token token) const {
-  return std::find(generation_ends_.begin(), generation_ends_.end(), token) != generation_ends_.end();
+  return std::ranges::contains(generation_ends_, token);
 }
 
 }  // namespace quern

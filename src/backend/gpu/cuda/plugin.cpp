@@ -40,7 +40,7 @@ bool compiler_knows(int architecture) {
   nvrtcGetNumSupportedArchs(&count);
   std::vector<int> known(count);
   nvrtcGetSupportedArchs(known.data());
-  return std::ranges::count(known, architecture) > 0;
+  return std::ranges::contains(known, architecture);
 }
 
 CUdeviceptr address_of(void* memory) { return reinterpret_cast<CUdeviceptr>(memory); }

@@ -17,7 +17,7 @@ namespace {
 constexpr int kLaunchesInAFlush = 32;
 
 bool has_extension(const cl::Device& device, const std::string& name) {
-  return concat(" ", device.getInfo<CL_DEVICE_EXTENSIONS>(), " ").find(" " + name + " ") != std::string::npos;
+  return concat(" ", device.getInfo<CL_DEVICE_EXTENSIONS>(), " ").contains(" " + name + " ");
 }
 
 /// The extension is a draft. PoCL 3.1, which has its first version, replays wrongly.
