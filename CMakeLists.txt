@@ -9,7 +9,7 @@ option(QUERN_TESTS "Build the tests" OFF)
 option(QUERN_GPU_ONLY "Build only the GPU back end and its checks, which need no library" OFF)
 option(QUERN_WERROR "Treat warnings as errors" OFF)
 
-# The checks for Arm make do with the newest cross compiler that is packaged for Debian 12.
+# The checks for Arm make do with the newest cross compiler that conda-forge has.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16 AND NOT CMAKE_CROSSCOMPILING)
   message(FATAL_ERROR "Quern needs GCC 16 or later, but ${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_VERSION}. "
                       "Remove ${PROJECT_BINARY_DIR}, and name a newer one in CXX.")

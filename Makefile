@@ -13,7 +13,7 @@ TEST_PACKAGES := libgtest-dev libgmock-dev pocl-opencl-icd python3
 PYTHON_PACKAGES := python3-dev python3-venv
 CHECK_PACKAGES := git chromium chromium-driver clang-format-22 clang-tidy-22 debootstrap llvm-22 \
                   oclgrind qemu-user $(PYTHON_PACKAGES)
-BUILD_FOR_ARM := tools/build_for_arm.sh build/arm '$(LIBRARY_PACKAGES) libgtest-dev libgmock-dev'
+BUILD_FOR_ARM := tools/build_for_arm.sh build/arm '$(LIBRARY_PACKAGES) libc6-dev libgtest-dev libgmock-dev'
 VENV := build/venv
 
 .PHONY: all gpu run package wheel test gpu-check lint check soak check-all clean

@@ -18,5 +18,6 @@ target_link_libraries(quern PRIVATE quern_server CLI11::CLI11 PkgConfig::EDIT)
 target_compile_options(quern_server PUBLIC -O1)
 # Parsing flags takes no time, and optimizing the parser takes much.
 set_source_files_properties(src/cli/flags.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
-target_precompile_headers(quern_server REUSE_FROM quern_json_headers)
-target_precompile_headers(quern REUSE_FROM quern_json_headers)
+quern_precompile(quern_command_headers HEADERS <print> <nlohmann/json.hpp> LINKS nlohmann_json::nlohmann_json
+                 FOR quern_server quern)
+target_compile_options(quern_command_headers PRIVATE -O1)

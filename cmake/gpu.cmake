@@ -38,7 +38,7 @@ if(OpenCL_FOUND AND OPENCL_BINDINGS)
   add_dependencies(quern_opencl_plugin quern-opencl)
 endif()
 
-find_package(CUDAToolkit 12 QUIET)
+find_package(CUDAToolkit 12.3 QUIET)  # the first whose graphs keep launches overlapped
 if(TARGET CUDA::nvrtc AND TARGET CUDA::cuda_driver)
   quern_plugin(cuda CUDA::nvrtc CUDA::cuda_driver)
   # The toolkit's libcuda is a stub to link against, which must not be found at run time.
@@ -57,11 +57,13 @@ endif()
 if(ICPX)
   cmake_path(GET ICPX PARENT_PATH sycl_programs)
   cmake_path(SET sycl_libraries NORMALIZE ${sycl_programs}/../lib)
+  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-libgcc-file-name OUTPUT_VARIABLE libgcc)
+  cmake_path(GET libgcc PARENT_PATH gcc_folder)
   set(sycl_plugin ${QUERN_PLUGINS}/libquern-sycl.so)
   add_custom_command(OUTPUT ${sycl_plugin} DEPENDS ${gpu_folder}/sycl/plugin.cpp quern_device DEPFILE sycl.d VERBATIM
                      COMMAND ${ICPX} -fsycl -std=c++23 -O2 -Wall -Wextra -Wno-missing-designated-field-initializers
-                             -fPIC -fvisibility=hidden -shared -static-intel -I${PROJECT_SOURCE_DIR}/src
-                             -MD -MF sycl.d -MT ${sycl_plugin} ${gpu_folder}/sycl/plugin.cpp
+                             --gcc-install-dir=${gcc_folder} -fPIC -fvisibility=hidden -shared -static-intel
+                             -I${PROJECT_SOURCE_DIR}/src -MD -MF sycl.d -MT ${sycl_plugin} ${gpu_folder}/sycl/plugin.cpp
                              $<TARGET_FILE:quern_device> $<TARGET_FILE:quern_base>
                              -Wl,-rpath,${sycl_libraries} -o ${sycl_plugin})
   add_custom_target(quern-sycl ALL DEPENDS ${sycl_plugin})

@@ -39,6 +39,18 @@ set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The Quern project")
 set(CPACK_PACKAGE_DESCRIPTION "The command, with its server and chat page, and the C++ library.")
 set(CPACK_INSTALL_CMAKE_PROJECTS ${PROJECT_BINARY_DIR} Quern Unspecified /)
+# A compiler that did not come with the system has a newer C++ library than the system's, so the package brings that.
+execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libstdc++.so.6 OUTPUT_VARIABLE standard_library
+                OUTPUT_STRIP_TRAILING_WHITESPACE)
+if(IS_ABSOLUTE ${standard_library})
+  file(REAL_PATH ${standard_library} standard_library)
+  if(NOT standard_library MATCHES "^(/usr)?/lib")
+    install(PROGRAMS ${standard_library} DESTINATION ${QUERN_INSTALLED_PLUGINS} RENAME libstdc++.so.6
+            COMPONENT standard_library EXCLUDE_FROM_ALL)
+    list(APPEND CPACK_INSTALL_CMAKE_PROJECTS ${PROJECT_BINARY_DIR} Quern standard_library /)
+    set_property(TARGET quern APPEND PROPERTY INSTALL_RPATH $ORIGIN/../${QUERN_INSTALLED_PLUGINS})
+  endif()
+endif()
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)

@@ -7,7 +7,7 @@ set -eu
 mkdir -p "$1"
 build=$(realpath "$1") packages=$2
 shift 2
-export ARM_ROOT="$build/root"
+export ARM_ROOT="$build/root" ARM_COMPILER="$build/compiler"
 
 arm_apt() {
   apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o Dir::State="$build/apt" -o Dir::Cache="$build/apt" \
@@ -23,6 +23,9 @@ if [ ! "$(cat "$ARM_ROOT/packages" 2>/dev/null)" = "$packages" ]; then
   rm -r "$build/apt"
   echo "$packages" >"$ARM_ROOT/packages"
 fi
+
+# Debian 12's own cross compiler lacks C++23's library.
+[ -d "$ARM_COMPILER" ] || micromamba create -y -q -p "$ARM_COMPILER" -c conda-forge gxx_impl_linux-aarch64=15.2 >&2
 
 cmake -B "$build" -G Ninja --log-level=WARNING --toolchain cmake/arm_toolchain.cmake -DQUERN_TESTS=ON \
   -DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON -DICPX=

@@ -20,8 +20,8 @@ checks() {
     fi
   done
   [ "$extent" = sample ] ||
-    echo "clang-tidy-22 -p $build --quiet --extra-arg=-Qunused-arguments --extra-arg=-Wno-unknown-warning-option" \
-      "--extra-arg=-Wno-ignored-optimization-argument src/backend/cpu/kernels/tier.cpp"
+    echo "tools/clang_tidy.sh $build/compiler/bin/aarch64-conda-linux-gnu-g++ -p $build" \
+      "--extra-arg=--target=aarch64-linux-gnu src/backend/cpu/kernels/tier.cpp"
 }
 
 [ "$extent" = sample ] || [ -n "${CONFORMANCE:-}" ] || echo "SKIPPED: Arm against llama.cpp, because CONFORMANCE is not set"

@@ -46,7 +46,7 @@ further_checks() {
     echo "$intel $ops sycl"
     echo "$intel $ops opencl --as-large-gpu"
     echo "tools/check_gpu_code.py $build/tests/write_kernels sycl $sycl --sample"
-    echo "$sycl/bin/compiler/clang-tidy --quiet src/backend/gpu/sycl/plugin.cpp --" \
+    echo "tools/clang_tidy.sh ${CXX:-g++} src/backend/gpu/sycl/plugin.cpp --" \
       "-std=c++23 -Isrc -isystem $sycl/include -DSYCL_DISABLE_FSYCL_SYCLHPP_WARNING"
   fi
 }

@@ -39,6 +39,9 @@ cp "$model" root/model.gguf
 in_root 'apt-get update -qq; apt-get install -y -qq --no-install-recommends /quern.deb >/dev/null'
 echo "$question" | in_root 'quern run -m model.gguf -cnv --temp 0' | grep Paris
 in_root 'apt-get purge -y -qq --autoremove quern >/dev/null; apt-get install -y -qq --no-install-recommends make >/dev/null'
+# Debian 12's own GCC and CMake are too old, so it gets this machine's.
+cp -a --parents ${TOOLCHAIN_FILES:?names the files and folders of GCC and CMake} root
+in_root ldconfig
 git clone --quiet "$checkout" root/quern
 echo "$question" | in_root 'make -sC quern run MODEL=/model.gguf ARGS="--temp 0"' | grep Paris
 in_root 'make -C quern test'

@@ -33,5 +33,4 @@ for source in $(sources); do
     echo "$source"
   fi
 done | xargs -r -n 1 -P "$(nproc)" sh -c '
-  clang-tidy-22 -p "$0/tidy" --quiet --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics "$1" &&
-    touch "$0/tidy/$1"' "$build"
+  tools/clang_tidy.sh "${CXX:-g++}" -p "$0/tidy" "$1" && touch "$0/tidy/$1"' "$build"

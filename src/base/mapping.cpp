@@ -12,7 +12,7 @@ namespace quern {
 
 Mapping Mapping::of_file(const std::filesystem::path& path) {
   const Descriptor file(path, O_RDONLY | O_NONBLOCK);  // A pipe must not block the open.
-  struct stat status {};
+  struct stat status{};
   if (fstat(file.get(), &status) != 0) fail_errno("cannot read ", path.string());
   if (!S_ISREG(status.st_mode)) fail(path.string(), S_ISDIR(status.st_mode) ? " is a folder," : " is", " not a file");
   if (status.st_size == 0) return {};

@@ -11,7 +11,7 @@ std::atomic<int> noted_signal = 0;
 
 InterruptGuard::InterruptGuard(std::initializer_list<int> signals) {
   noted_signal = 0;
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_handler = [](int signal) { noted_signal = signal; };
   action.sa_flags = SA_RESTART | SA_RESETHAND;  // A second signal ends the process at once.
   for (const int signal : signals) {

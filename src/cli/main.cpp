@@ -1,6 +1,6 @@
-#include <print>
 #include <clocale>
 #include <csignal>
+#include <print>
 
 #include "base/error.h"
 #include "cli/commands.h"

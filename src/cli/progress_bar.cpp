@@ -1,7 +1,7 @@
 #include "cli/progress_bar.h"
 
-#include <print>
 #include <unistd.h>
+#include <print>
 
 #include <algorithm>
 

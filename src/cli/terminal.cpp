@@ -1,8 +1,8 @@
 #include "cli/terminal.h"
 
+#include <unistd.h>
 #include <format>
 #include <print>
-#include <unistd.h>
 
 #include <cstdio>
 

@@ -75,7 +75,7 @@ class Fetcher {
   std::optional<fs::path> assemble_conversion(const Snapshot& snapshot, const Supply& supply) const {
     const std::string type = conversion_type();
     if (!conversion_types().contains(type)) return {};
-    const fs::path output =
+    fs::path output =
         cache_.own_folder(snapshot.commit) / concat(fs::path(repository_).filename().string(), '-', type, ".gguf");
     if (fs::is_regular_file(output)) return output;
     if (!lacking_for_conversion(snapshot.files).empty()) return {};

@@ -1,7 +1,7 @@
 #include "server/information.h"
 
-#include <format>
 #include <chrono>
+#include <format>
 
 namespace quern::server {
 namespace {

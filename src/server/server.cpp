@@ -8,7 +8,7 @@ namespace quern::server {
 
 Server::Server(Options options) : options_(std::move(options)), http_(options_.host, options_.port) {
   if (options_.queue_limit < 0) fail("the queue cannot hold ", options_.queue_limit, " requests");
-  if (std::ranges::count(options_.access.api_keys, "") > 0) fail("an API key cannot be empty");
+  if (std::ranges::contains(options_.access.api_keys, "")) fail("an API key cannot be empty");
   if (!http_.is_on_loopback() && options_.access.api_keys.empty() && !options_.may_be_open)
     fail("other machines can reach ", options_.host, ": give --api-key KEY, or --no-api-key to let anyone in");
   options_.access.hosts.push_back(options_.host);

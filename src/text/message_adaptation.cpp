@@ -124,8 +124,7 @@ std::vector<Message> adapt_messages(std::vector<Message> messages, const std::ve
 
 void check_tools(const Conversation& conversation) {
   const auto is_plain = [](char letter) {
-    return std::isalnum(static_cast<uint8_t>(letter)) != 0 ||
-           std::string_view("_-.:/").contains(letter);
+    return std::isalnum(static_cast<uint8_t>(letter)) != 0 || std::string_view("_-.:/").contains(letter);
   };
   std::set<std::string_view> names;
   for (const Tool& tool : conversation.tools) {

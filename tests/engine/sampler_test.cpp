@@ -44,7 +44,7 @@ void expect_weights(const Sampling& settings, const std::vector<double>& weights
 }
 
 template <class T, class Value>
-Sampling with(T Sampling::*field, Value value, Sampling settings = plain()) {
+Sampling with(T Sampling::* field, Value value, Sampling settings = plain()) {
   settings.*field = value;
   return settings;
 }

@@ -61,8 +61,7 @@ class HubDownload : public testing::Test {
  protected:
   HubDownload() { hub_.files["m.gguf"] = content_; }
 
-  void download(
-      const std::string& file = "m.gguf", const HubRepository::Report& report = [](int64_t, int64_t) {}) {
+  void download(const std::string& file = "m.gguf", const HubRepository::Report& report = [](int64_t, int64_t) {}) {
     HubRepository(settings_, "user/repo").download(file, report);
   }
 

@@ -30,7 +30,8 @@ void expect(const char* schema, const Texts& right, const Texts& wrong) {
 }
 
 TEST(Schema, TakesOnlyWellFormedJson) {
-  expect("{}", {"null", "-1.5e-3", R"("é😀\n\u00e9\ud83d\ude00\/")", "[]", "[1, [true]]", "{\n  \"a\": {\"b\":\"\"}\n}"},
+  expect("{}",
+         {"null", "-1.5e-3", R"("é😀\n\u00e9\ud83d\ude00\/")", "[]", "[1, [true]]", "{\n  \"a\": {\"b\":\"\"}\n}"},
          {"", "01", "1.", "+1", "[1,]", "{a: 1}", "\"\n\"", R"("\x")", R"("\ud83d")", "\"\xC3\"", "\"\xED\xA0\x80\"",
           "\"\xC0\x80\"", "True", "1 1"});
 }
@@ -137,8 +138,7 @@ TEST(Schema, RefusesByNameWhatItCannotEnforce) {
                                         {R"({"oneOf": [{"type": "integer"}, {"minimum": 2}]})", "oneOf"},
                                         {R"({"$ref": "other.json"})", "$ref"},
                                         {R"({"maxlength": 3})", "maxlength"}}) {
-    const char* text = schema;  // clang 14 cannot capture a binding
-    EXPECT_ERROR(Compiled{text}, concat("keyword \"", keyword, "\" cannot be enforced"));
+    EXPECT_ERROR(Compiled{schema}, concat("keyword \"", keyword, "\" cannot be enforced"));
   }
   EXPECT_ERROR(Compiled(R"({"anyOf": [{"$ref": "#"}]})"), "refers to itself");
 }

@@ -8,7 +8,7 @@
 namespace quern::cli {
 namespace {
 
-double median(std::vector<MachineLimits> limits, double MachineLimits::*field) {
+double median(std::vector<MachineLimits> limits, double MachineLimits::* field) {
   std::ranges::sort(limits, {}, field);
   return (limits[(limits.size() - 1) / 2].*field + limits[limits.size() / 2].*field) / 2;
 }

@@ -1,7 +1,7 @@
-#include <format>
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <format>
 
 #include "cli/bench/results.h"
 #include "cli/bench/sweep.h"
@@ -73,13 +73,13 @@ std::string curve(const Positions& positions, size_t index) {
                      gap == 0 ? "" : std::format(" stroke-dasharray='6 {}'", gap), dots);
 }
 
-double largest_of(const std::vector<Sweep>& sweeps, double Sweep::Point::*field) {
+double largest_of(const std::vector<Sweep>& sweeps, double Sweep::Point::* field) {
   double largest = 0;
   for (const Sweep& sweep : sweeps) largest = std::max(largest, std::ranges::max(sweep.points, {}, field).*field);
   return largest;
 }
 
-std::string panel(const std::vector<Sweep>& sweeps, double Sweep::Point::*speed, const std::string& title, int left) {
+std::string panel(const std::vector<Sweep>& sweeps, double Sweep::Point::* speed, const std::string& title, int left) {
   const Axis depths(std::max(largest_of(sweeps, &Sweep::Point::depth), 5.0));
   const Axis speeds(largest_of(sweeps, speed));
   const auto x = [&](double depth) { return left + depths.share(depth) * kPlotWidth; };

@@ -34,7 +34,7 @@ void print_contents(const FileContents& contents, bool in_full) {
   std::println("\nTensors");
   for (const FileContents::Tensor& tensor : contents.tensors) {
     std::println("  {:36} {:7} {:18} {:>11}", printable(tensor.name), tensor.type, join(tensor.shape, " x "),
-               format_bytes(tensor.bytes));
+                 format_bytes(tensor.bytes));
   }
 }
 
@@ -42,7 +42,7 @@ void print_memory(const Model& model, const SessionOptions& options) {
   const ModelInfo& info = model.info();
   const MemoryNeed need = memory_need(model, options);
   std::println("\n{}: {}, {} parameters, mostly {}, trained on a context of {}", printable(info.name), info.family,
-             info.parameters, info.weight_type, info.trained_context);
+               info.parameters, info.weight_type, info.trained_context);
   std::println("\nMemory with a full context of {} tokens", need.context);
   for (const auto& [name, bytes] : {std::pair("weights", need.weights),
                                     {"KV cache", need.cache},

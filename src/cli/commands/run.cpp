@@ -1,6 +1,6 @@
-#include <format>
 #include <sys/ioctl.h>
 #include <unistd.h>
+#include <format>
 
 #include "base/error.h"
 #include "cli/commands.h"

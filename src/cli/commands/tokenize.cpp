@@ -1,7 +1,7 @@
+#include <cstdlib>
 #include <format>
 #include <print>
 #include <ranges>
-#include <cstdlib>
 
 #include "base/error.h"
 #include "cli/commands.h"

@@ -166,7 +166,7 @@ std::set<std::string_view> conversion_types() {
 bool describes_model(std::string_view file) {
   constexpr std::array kFiles{"config.json",           "generation_config.json",  "tokenizer.json",
                               "tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja"};
-  return std::ranges::count(kFiles, file) != 0 || file.starts_with("additional_chat_templates/");
+  return std::ranges::contains(kFiles, file) || file.starts_with("additional_chat_templates/");
 }
 
 void check_description(const std::filesystem::path& folder, std::string_view type) {

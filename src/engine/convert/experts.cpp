@@ -29,10 +29,8 @@ void add_matrices(const LayerBuilder& layer, const Role& role, int64_t inputs, i
     if (checkpoint.find(name) == nullptr) name = concat(module, expert, '.', role.name, "_proj.weight");
     return matrix_of(checkpoint.take(name, {inputs, outputs}), inputs, outputs);
   };
-  layer.add("mlp.experts", concat("ffn_", role.name, "_exps.weight"), {inputs, outputs, count}).gather =
-      gather_experts(count, [=](Checkpoint& checkpoint, int64_t expert) {
-        return Piece{find_matrix(checkpoint, expert), outputs};
-      });
+  layer.add("mlp.experts", concat("ffn_", role.name, "_exps.weight"), {inputs, outputs, count}).gather = gather_experts(
+      count, [=](Checkpoint& checkpoint, int64_t expert) { return Piece{find_matrix(checkpoint, expert), outputs}; });
 }
 
 }  // namespace

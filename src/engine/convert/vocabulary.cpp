@@ -29,7 +29,7 @@ bool looks_like_control(std::string_view text) {
 bool is_reply_markup(std::string_view text) {
   constexpr std::array kMarkup{"<|channel>",       "<channel|>",       "<|tool_call>", "<tool_call|>",
                                "<|tool_response>", "<tool_response|>", "<|\"|>"};
-  return std::ranges::count(kMarkup, text) != 0;
+  return std::ranges::contains(kMarkup, text);
 }
 
 std::string with_plain_spaces(std::string_view text) {
@@ -180,8 +180,13 @@ class VocabularyReader {
     if (const Json token = settings_[role].or_else(file("special_tokens_map.json")[role]))
       ids.push_back(id_of(token.is_string() ? token.string() : token["content"].string(), token));
     const Json numbers = file("generation_config.json")[role + "_id"].or_else(file("config.json")[role + "_id"]);
-    for (const Json& number : numbers.is_array() ? numbers.items() : std::vector{numbers}) {
-      if (number && std::ranges::count(ids, read_id(number)) == 0) ids.push_back(read_id(number));
+    const auto add = [&](const Json& number) {
+      if (number && !std::ranges::contains(ids, read_id(number))) ids.push_back(read_id(number));
+    };
+    if (numbers.is_array()) {
+      std::ranges::for_each(numbers.items(), add);
+    } else {
+      add(numbers);
     }
     return ids;
   }

@@ -46,7 +46,7 @@ void Lane::resume() {
 }
 
 void Lane::add_checkpoint(int length) {
-  if (!session_.plan.retention.forgets() || length <= sequence_.size() || std::ranges::count(checkpoints_, length) > 0)
+  if (!session_.plan.retention.forgets() || length <= sequence_.size() || std::ranges::contains(checkpoints_, length))
     return;
   checkpoints_.insert(std::ranges::upper_bound(checkpoints_, length, std::greater()), length);
 }

@@ -26,7 +26,7 @@ bool ReplyStream::push(Token token) {
     piece.remove_prefix(1);
   if (!tokenizer_.is_control(token)) {
     reader_.push(characters_.push(piece));
-  } else if (std::ranges::count(prompt_.plan.control_tokens, piece) > 0) {
+  } else if (std::ranges::contains(prompt_.plan.control_tokens, piece)) {
     reader_.push(std::string(characters_.finish()).append(1, kControlMark).append(piece));
   } else if (!scores_.empty()) {
     scores_.pop_back();

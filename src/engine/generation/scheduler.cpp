@@ -73,7 +73,7 @@ class Scheduler::State {
     for (; !waiting.empty() && std::ssize(lanes) < session_.plan.options.sequences; waiting.pop_front()) {
       if (pages_of(*waiting.front()) > free_pages()) return;
       int sequence = 0;
-      while (std::ranges::count(lanes, sequence, &Lane::index) > 0) ++sequence;
+      while (std::ranges::contains(lanes, sequence, &Lane::index)) ++sequence;
       lanes.emplace_back(session_, sequence, std::move(waiting.front()));
     }
   }

@@ -56,6 +56,7 @@ struct HttpClient::Exchange {
     }
     int64_t offset = -1;
     int64_t size = -1;
+    // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): 18 digits fit, and what is missing stays -1.
     std::sscanf(client.header("Content-Range").c_str(), "bytes %18" SCNd64 "-%*[0-9]/%18" SCNd64, &offset, &size);
     receiver.start(offset, size);
   }
@@ -126,7 +127,7 @@ HttpClient::Outcome HttpClient::get(const std::string& url, int64_t offset, cons
   if (result == CURLE_OK && exchange.is_accepted()) return {.succeeded = true};
   const long status = exchange.status();
   if (result != CURLE_OK && status < 400)
-    return {.may_pass = std::ranges::count(kPassingFailures, result) != 0, .cause = curl_easy_strerror(result)};
+    return {.may_pass = std::ranges::contains(kPassingFailures, result), .cause = curl_easy_strerror(result)};
   const std::string message = header("X-Error-Message");
   return {.may_pass = status == 408 || status == 429 || status >= 500,
           .status = status,

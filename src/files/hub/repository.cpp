@@ -22,7 +22,7 @@ constexpr std::chrono::milliseconds kReportInterval{100};
 bool stays_inside(const std::string& name) {
   const fs::path path(name);
   return !name.empty() && name.size() <= kMaxNameLength && !name.contains('\0') && path.is_relative() &&
-         std::ranges::count(path, "..") == 0;
+         !std::ranges::contains(path, "..");
 }
 
 /// -1 if there is no such file.

@@ -90,7 +90,7 @@ void SchemaReader::follow(const Value& schema, std::vector<Schemas>& cases, int 
   for (const auto& [keyword, value] : schema.items()) {
     const bool asks_nothing =
         (keyword == "uniqueItems" && value == false) || (keyword == "minProperties" && value == 0);
-    const bool is_enforced = kChoiceKeywords.contains(keyword) || std::ranges::count(kValueKeywords, keyword) > 0;
+    const bool is_enforced = kChoiceKeywords.contains(keyword) || std::ranges::contains(kValueKeywords, keyword);
     if (!is_enforced && !asks_nothing && !kAnnotations.contains(keyword) && !keyword.starts_with("x-"))
       cannot_enforce(keyword);
   }
@@ -130,7 +130,8 @@ const Value* SchemaReader::referent(const Value& reference) const {
 
 /// By their types, their constants, or those of a property that one of them requires.
 bool SchemaReader::are_disjoint(const Schemas& first, const Schemas& second, bool looks_inside) {
-  if ((work_ += 16) > kMaxWork) fail("the schema is too complex to enforce");
+  work_ += 16;
+  if (work_ > kMaxWork) fail("the schema is too complex to enforce");
   const unsigned shared = types(first) & types(second);
   if (shared == 0) return true;
   const std::optional<Schemas> own = constants(first);

@@ -16,15 +16,13 @@ constexpr std::string_view kMarkup[] = {
     "<|message|>",  "<|start|>",    "<|end|>",     "<|constrain|>",       "<|channel>",       "<channel|>",
     "<|tool_call>", "<tool_call|>", "<|\"|>",      "<|tool_call_start|>", "<|tool_call_end|>"};
 
-bool has(std::string_view text, std::string_view part) { return text.contains(part); }
-
 ReplyFormat::Family family_of(std::string_view source) {
-  if (has(source, "<|channel|>")) return kHarmony;
-  if (has(source, "<|tool_call>")) return kGemma4;
-  if (has(source, "<tool_call>") && has(source, "<function=")) return kQwenXml;
-  if (has(source, "<tool_call>") && has(source, "arguments") && !has(source, "<arg_key>")) return kQwenJson;
-  if (has(source, "List of tools: ") || has(source, "<|tool_call_start|>")) return kLfm2;
-  if (has(source, "<|start_header_id|>ipython") && has(source, "\"parameters\"")) return kLlama3;
+  if (source.contains("<|channel|>")) return kHarmony;
+  if (source.contains("<|tool_call>")) return kGemma4;
+  if (source.contains("<tool_call>") && source.contains("<function=")) return kQwenXml;
+  if (source.contains("<tool_call>") && source.contains("arguments") && !source.contains("<arg_key>")) return kQwenJson;
+  if (source.contains("List of tools: ") || source.contains("<|tool_call_start|>")) return kLfm2;
+  if (source.contains("<|start_header_id|>ipython") && source.contains("\"parameters\"")) return kLlama3;
   return kNone;
 }
 
@@ -116,7 +114,7 @@ ReplyFormat::ReplyFormat(std::string_view chat_template, const std::function<boo
   } else if (family == kGemma4) {
     reasoning_start = "<|channel>thought";
     reasoning_end = "<channel|>";
-  } else if (has(chat_template, "think>")) {
+  } else if (chat_template.contains("think>")) {
     reasoning_start = "<think>";
     reasoning_end = "</think>";
   }

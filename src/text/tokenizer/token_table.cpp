@@ -149,8 +149,6 @@ Token TokenTable::byte_token(uint8_t byte) const {
   return byte_tokens_[byte];
 }
 
-bool TokenTable::ends_generation(Token token) const {
-  return std::ranges::contains(generation_ends_, token);
-}
+bool TokenTable::ends_generation(Token token) const { return std::ranges::contains(generation_ends_, token); }
 
 }  // namespace quern

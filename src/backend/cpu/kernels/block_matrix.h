@@ -119,7 +119,7 @@ struct BlockMatrix {
   template <int Together>
   QUERN_INLINE static void multiply_by_panels(const MatrixPiece& piece) {
     using Panel = PanelProduct<Together, InputCoding{kInput.group_weights, 0, kInput.has_offset, kInput.exact_steps}>;
-    Panel::multiply(piece, Slice::kBytes, [](const uint8_t* packed, int chunks, typename Panel::Weights& weights) {
+    Panel::multiply(piece, Slice::kBytes, [](const uint8_t* packed, int chunks, Panel::Weights& weights) {
       Panel::template expand<Bytes::kZero>(Slice(packed), chunks, weights);
     });
   }

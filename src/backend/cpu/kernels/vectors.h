@@ -91,8 +91,9 @@ QUERN_INLINE F32 square_root(F32 x) {
 }
 
 QUERN_INLINE I32 lane_numbers() {
-  return []<int... Lane>(std::integer_sequence<int, Lane...>) { return I32{Lane...}; }
-  (std::make_integer_sequence<int, kLanes>{});
+  return []<int... Lane>(std::integer_sequence<int, Lane...>) {
+    return I32{Lane...};
+  }(std::make_integer_sequence<int, kLanes>{});
 }
 
 /// Lane i of the result is lane i ^ Distance of x.
@@ -100,8 +101,7 @@ template <int Distance, class Vector>
 QUERN_INLINE Vector swap_lanes(Vector x) {
   return [x]<int... Lane>(std::integer_sequence<int, Lane...>) {
     return __builtin_shufflevector(x, x, (Lane ^ Distance)...);
-  }
-  (std::make_integer_sequence<int, kLanes>{});
+  }(std::make_integer_sequence<int, kLanes>{});
 }
 
 template <int Distance = kLanes / 2, class Vector, class Combine>
