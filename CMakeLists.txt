@@ -92,8 +92,8 @@ quern_folder(split backend/split quern_ops)
 quern_folder(engine engine quern_cpu quern_gpu quern_split quern_state quern_model quern_text PkgConfig::HWLOC)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  # Reordering before registers are allocated makes g++ spill the tiles.
-  set(in_order $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
+  # Reordering or pairing loads before registers are allocated makes g++ spill the tiles.
+  set(in_order "$<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns;-mno-early-ldp-fusion>")
   quern_tier(neon ${in_order} $<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>)
   quern_tier(dotprod ${in_order} -march=armv8.2-a+dotprod)
   quern_tier(i8mm ${in_order} -march=armv8.2-a+dotprod+i8mm)

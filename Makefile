@@ -11,7 +11,7 @@ BUILD_PACKAGES := libc6-dev ninja-build pkg-config ca-certificates ocl-icd-openc
                   $(LIBRARY_PACKAGES)
 TEST_PACKAGES := libgtest-dev libgmock-dev pocl-opencl-icd python3
 PYTHON_PACKAGES := python3-dev python3-venv
-CHECK_PACKAGES := git chromium chromium-driver clang-format-22 clang-tidy-22 debootstrap llvm-22 \
+CHECK_PACKAGES := git chromium chromium-driver clang-format-22 clang-tidy-22 debootstrap llvm-19 \
                   oclgrind qemu-user $(PYTHON_PACKAGES)
 BUILD_FOR_ARM := tools/build_for_arm.sh build/arm '$(LIBRARY_PACKAGES) libc6-dev libgtest-dev libgmock-dev'
 VENV := build/venv

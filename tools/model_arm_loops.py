@@ -42,7 +42,7 @@ def multiplications(loop: list[str]) -> list[str]:
 
 def prompt_loops(object_file: Path, tier: str) -> dict[str, list[str]]:
     """For each kind, the loop over a whole tile."""
-    listing = subprocess.check_output(["llvm-objdump-22", "-dC", "--no-show-raw-insn", object_file], text=True)
+    listing = subprocess.check_output(["llvm-objdump-19", "-dC", "--no-show-raw-insn", object_file], text=True)
     found: dict[str, list[list[str]]] = {}
     for name, code in re.findall(r"^[0-9a-f]+ <(.*)>:\n((?: .*\n)*)", listing, re.M):
         if ("add_for_many_rows" if tier == "neon" else "::Tile<") in name:
@@ -55,7 +55,7 @@ def prompt_loops(object_file: Path, tier: str) -> dict[str, list[str]]:
 
 
 def modelled(loop: list[str], core: str, figure: str) -> float:
-    command = ["llvm-mca-22", "-mtriple=aarch64", f"-mcpu={core}", f"-iterations={ROUNDS}", "-all-views=false"]
+    command = ["llvm-mca-19", "-mtriple=aarch64", f"-mcpu={core}", f"-iterations={ROUNDS}", "-all-views=false"]
     report = subprocess.check_output([*command, "-summary-view"], input="\n".join(loop), text=True)
     return float(re.findall(rf"{figure}:\s+([\d.]+)", report)[0])
 

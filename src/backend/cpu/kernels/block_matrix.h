@@ -69,8 +69,8 @@ struct BlockMatrix {
     if constexpr (Rows <= (Block::kChunks == 1 ? kStreamedRows : 1)) {
       Product::template add_to<Rows>(sums, slice, inputs, chunks, [&](int chunk, int quad) {
         if (quad != 0) return;
-        slice.touch_in_order(chunk);
-        stream_ahead(weights + chunk * Slice::kBytes / kSliceChunks);
+        if (!kStreamsByLines) slice.touch_in_order(chunk);
+        stream_ahead<Slice::kBytes / kSliceChunks>(weights + chunk * Slice::kBytes / kSliceChunks);
       });
     } else {
       constexpr int kSteps = kSliceColumns / 4;

@@ -70,7 +70,7 @@ struct FloatMatrix {
         if (Rows > kStreamedRows && v * kCacheLine < kColumnBytes) ahead.step<Rows>();
         return weights_at(run, column, v);
       };
-      if (Rows <= kStreamedRows) stream_ahead(run);
+      if (Rows <= kStreamedRows) stream_ahead<kRunColumns * kColumnBytes>(run);
       if constexpr (Rows == kTileRows) {
         prefetch_part<kTileRows * kSliceColumns * sizeof(float), kSliceColumns / kRunColumns>(
             inputs + kTileRows * kSliceColumns, first / kRunColumns);

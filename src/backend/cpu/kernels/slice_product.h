@@ -84,7 +84,9 @@ struct SliceProduct {
   }
 
   static constexpr bool kHasWideRuns = sizeof(Run) > sizeof(I32);
-  static constexpr int kTileRows = kHasWideRuns ? (kRunQuads == kChunkQuads ? 4 : 3) : kRegisters == 32 ? 6 : 4;
+  static constexpr int kTileRows = kHasWideRuns       ? (kRunQuads == kChunkQuads && !Input.has_offset ? 4 : 3)
+                                   : kRegisters == 32 ? 6
+                                                      : 4;
 
   /// A hook that fetches later weights, and the inputs of the next tile.
   template <int Rows>

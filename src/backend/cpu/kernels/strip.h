@@ -18,8 +18,18 @@ constexpr int kStripRows = kStripVectors * kLanes;
 /// is a quarter slower on Zen 4. With more rows, asking for every line is up to 1.6 times as fast.
 constexpr int kStreamedRows = 2;
 
+/// The CPUs that stop at AVX2 need every line asked for even then, which is up to 1.8 times as fast on Zen 3.
+constexpr bool kStreamsByLines = kLanes == 8;
+
+/// For `Bytes` bytes of weights that are about to be read.
+template <int Bytes>
 QUERN_INLINE void stream_ahead(const void* weights) {
-  prefetch<Cache::kL2>(static_cast<const uint8_t*>(weights) + 4096);
+  const auto* bytes = static_cast<const uint8_t*>(weights);
+  if constexpr (kStreamsByLines) {
+    QUERN_UNROLLED_FOR (int at = 0; at < Bytes; at += kCacheLine) prefetch(bytes + 2048 + at);
+  } else {
+    prefetch<Cache::kL2>(bytes + 4096);
+  }
 }
 
 QUERN_INLINE float* strip_sums(const MatrixPiece& piece, int strip, int row) {
