@@ -63,7 +63,9 @@ def cuda_faults(root: Path, source: Path) -> list[str]:
 
 def sycl_faults(root: Path, source: Path) -> list[str]:
     bitcode, text = (source.with_name(source.name + suffix) for suffix in (".bc", ".spt"))
-    run(root / "bin/icpx", "-fsycl-device-only", "-fp-model=precise", "-O2", "-w", "-x", "c++", source, "-o", bitcode)
+    library = Path(run(os.environ.get("CXX", "g++"), "-print-libgcc-file-name")).parent
+    options = ("-fsycl-device-only", "-fp-model=precise", "-O2", "-w", f"--gcc-install-dir={library}")
+    run(root / "bin/icpx", *options, "-x", "c++", source, "-o", bitcode)
     run(root / "bin/compiler/llvm-spirv", "--spirv-ext=+all", "--spirv-text", bitcode, "-o", text)
     return code_faults(source, text.read_text("utf-8"), r"\b[SU](?:Div|Rem|Mod) .*", "MatrixMulAdd")
 

@@ -18,7 +18,7 @@ struct KernelSpec {
     return *this;
   }
 
-  auto operator<=>(const KernelSpec&) const = default;  // NOLINT(modernize-use-nullptr)
+  auto operator<=>(const KernelSpec&) const = default;
 
   std::string name;
   int group;

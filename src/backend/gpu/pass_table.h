@@ -15,7 +15,7 @@ struct PassShape {
   int tile_runs = 0;    ///< pieces of the others
   bool moves_rows = false;
 
-  auto operator<=>(const PassShape&) const = default;  // NOLINT(modernize-use-nullptr)
+  auto operator<=>(const PassShape&) const = default;
 };
 
 /// A pass as the kernels read it.

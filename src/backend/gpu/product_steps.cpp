@@ -31,7 +31,7 @@ class ExpertsStep {
         results_(workspace.shared("the experts' results", kF32.bytes(int64_t{most_choices_} * op.output.width))),
         ups_(products_of(op.input, op.norm, workspace, table)),
         downs_(&hidden_, hidden_width_, most_choices_, {}, workspace) {
-    const auto stack = [&](Linear Experts::Expert::*matrix) {
+    const auto stack = [&](Linear Experts::Expert::* matrix) {
       return each([&](const Experts::Expert& expert) { return &(expert.*matrix); });
     };
     ups_.add_gated(stack(&Experts::Expert::gate), stack(&Experts::Expert::up), op.activation, &hidden_);

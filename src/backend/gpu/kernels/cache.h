@@ -18,8 +18,8 @@
 /// Counts the heads of all pages.
 #define HEAD_PAGE(row, position, head) \
   ((int64_t)pages[rows[row].pages[window > 0] + (uint32_t)(position) / kPageTokens] * cached_heads + (head))
-#define KEY_PAGE(head_page) (keys + (head_page)*PAGE_BYTES(KEY_STORAGE))
-#define VALUE_PAGE(head_page) (values + (head_page)*PAGE_BYTES(VALUE_STORAGE))
+#define KEY_PAGE(head_page) (keys + (head_page) * PAGE_BYTES(KEY_STORAGE))
+#define VALUE_PAGE(head_page) (values + (head_page) * PAGE_BYTES(VALUE_STORAGE))
 
 FUNCTION int oldest_seen(int position, int window) { return window == 0 ? 0 : max(0, position + 1 - window); }
 

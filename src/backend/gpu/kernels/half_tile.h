@@ -5,7 +5,7 @@
 #include "backend/gpu/kernels/octet.h"
 
 #define TILE_STRIDE (TILE_DEPTH + 8)  // The padding spreads eight lines over all banks of local memory.
-#define TILE_VALUES(lines) ((lines)*TILE_STRIDE)
+#define TILE_VALUES(lines) ((lines) * TILE_STRIDE)
 #define BLOCK_COLUMNS (TILE_COLUMNS / BLOCKS_ACROSS)
 #define BLOCK_ROWS (TILE_ROWS * BLOCKS_ACROSS / (GROUP / SUB_GROUP))
 

@@ -15,7 +15,7 @@
 
 #define ITEM_COLUMNS (TILE_COLUMNS / TILE_LANES)
 #define ITEM_ROWS (TILE_ROWS * TILE_LANES / GROUP)
-#define TILE_VALUES(lines) ((lines)*TILE_DEPTH)
+#define TILE_VALUES(lines) ((lines) * TILE_DEPTH)
 
 typedef float TileValue;
 

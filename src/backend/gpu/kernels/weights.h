@@ -124,4 +124,4 @@ FUNCTION Chunk load_chunk(GLOBAL const uint32_t* strip, int index, int place, in
 /// A kernel's first parameters. A stack of matrices that is larger than one allocation takes a launch for each part.
 #define WEIGHT_PARAMETERS GLOBAL const uint32_t *weights, int first_strip, int end_strip, int units
 #define HOLDS_STRIP(strip) ((strip) >= first_strip && (strip) < end_strip)
-#define STRIP(strip) (weights + (int64_t)((strip)-first_strip) * units * STRIP_UNIT_WORDS)
+#define STRIP(strip) (weights + (int64_t)((strip) - first_strip) * units * STRIP_UNIT_WORDS)

@@ -136,7 +136,7 @@ DeviceInfo describe(const sycl::device& device) {
               .group = static_cast<int>(device.get_info<query::max_work_group_size>()),
               .local_bytes = static_cast<int>(device.get_info<query::local_mem_size>()),
               .sub_group =
-                  std::ranges::count(device.get_info<query::sub_group_sizes>(), kSubGroup) > 0 ? int{kSubGroup} : 1,
+                  std::ranges::contains(device.get_info<query::sub_group_sizes>(), kSubGroup) ? int{kSubGroup} : 1,
               .matrix_sub_group = matrix_sub_group_of(device),
               .largest_allocation = static_cast<int64_t>(device.get_info<query::max_mem_alloc_size>()),
           },
