@@ -38,7 +38,7 @@ if(OpenCL_FOUND AND OPENCL_BINDINGS)
   add_dependencies(quern_opencl_plugin quern-opencl)
 endif()
 
-find_package(CUDAToolkit 12.3 QUIET)  # the first whose graphs keep launches overlapped
+find_package(CUDAToolkit 12 QUIET)
 if(TARGET CUDA::nvrtc AND TARGET CUDA::cuda_driver)
   quern_plugin(cuda CUDA::nvrtc CUDA::cuda_driver)
   # The toolkit's libcuda is a stub to link against, which must not be found at run time.

@@ -52,14 +52,17 @@ TemplateAbilities ChatLayout::try_template() const {
   const ToolCall other{sought, "{}", "call00002"};
   const auto result = [](const ToolCall& of) { return Message{.role = kTool, .text = "Done", .call_id = of.id}; };
   const bool has_form = format_.family != Family::kNone;
+  const Message calls_one{.role = kAssistant, .calls = {other}};
+  const Message calls_two{.role = kAssistant, .calls = {call, other}};
+  const Message says_and_calls{.role = kAssistant, .text = sought, .calls = {call}};
   return {
       .first_system = shows({{kSystem, sought}, user}),
       .later_system = shows({user, {kAssistant, "Hello"}, {kSystem, sought}, user}),
       .repeated_roles = shows({user, {kUser, sought}}),
       .tools = has_form,
-      .calls = has_form && shows({user, {.role = kAssistant, .calls = {other}}, result(other)}),
-      .several_calls = shows({user, {.role = kAssistant, .calls = {call, other}}, result(call), {kTool, "Done"}}),
-      .text_with_calls = shows({user, {.role = kAssistant, .text = sought, .calls = {call}}, result(call)}),
+      .calls = shows({user, calls_one, result(other)}) && has_form,
+      .several_calls = shows({user, calls_two, result(call), {kTool, "Done"}}),
+      .text_with_calls = shows({user, says_and_calls, result(call)}),
   };
 }
 
