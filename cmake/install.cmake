@@ -39,18 +39,20 @@ set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The Quern project")
 set(CPACK_PACKAGE_DESCRIPTION "The command, with its server and chat page, and the C++ library.")
 set(CPACK_INSTALL_CMAKE_PROJECTS ${PROJECT_BINARY_DIR} Quern Unspecified /)
-# A compiler that did not come with the system has a newer C++ library than the system's, so the package brings that.
-execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libstdc++.so.6 OUTPUT_VARIABLE standard_library
-                OUTPUT_STRIP_TRAILING_WHITESPACE)
-if(IS_ABSOLUTE ${standard_library})
-  file(REAL_PATH ${standard_library} standard_library)
-  if(NOT standard_library MATCHES "^(/usr)?/lib")
-    install(PROGRAMS ${standard_library} DESTINATION ${QUERN_INSTALLED_PLUGINS} RENAME libstdc++.so.6
-            COMPONENT standard_library EXCLUDE_FROM_ALL)
-    list(APPEND CPACK_INSTALL_CMAKE_PROJECTS ${PROJECT_BINARY_DIR} Quern standard_library /)
-    set_property(TARGET quern APPEND PROPERTY INSTALL_RPATH $ORIGIN/../${QUERN_INSTALLED_PLUGINS})
+# A compiler that did not come with the system has newer libraries than the system's, so the package brings those.
+foreach(name libstdc++.so.6 libgcc_s.so.1)
+  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=${name} OUTPUT_VARIABLE library
+                  OUTPUT_STRIP_TRAILING_WHITESPACE)
+  if(IS_ABSOLUTE ${library})
+    file(REAL_PATH ${library} library)
+    if(NOT library MATCHES "^(/usr)?/lib")
+      install(PROGRAMS ${library} DESTINATION ${QUERN_INSTALLED_PLUGINS} RENAME ${name}
+              COMPONENT compiler_libraries EXCLUDE_FROM_ALL)
+    endif()
   endif()
-endif()
+endforeach()
+list(APPEND CPACK_INSTALL_CMAKE_PROJECTS ${PROJECT_BINARY_DIR} Quern compiler_libraries /)
+set_property(TARGET quern APPEND PROPERTY INSTALL_RPATH $ORIGIN/../${QUERN_INSTALLED_PLUGINS})
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
