@@ -7,7 +7,7 @@ JOBS ?= $(shell nproc)
 
 LIBRARY_PACKAGES := libboost1.81-dev libcli11-dev libcurl4-openssl-dev libedit-dev libhwloc-dev libjs-marked \
                     libpcre2-dev libutf8proc-dev nlohmann-json3-dev
-BUILD_PACKAGES := libc6-dev ninja-build pkg-config ca-certificates ocl-icd-opencl-dev opencl-clhpp-headers \
+BUILD_PACKAGES := binutils libc6-dev ninja-build pkg-config ca-certificates ocl-icd-opencl-dev opencl-clhpp-headers \
                   $(LIBRARY_PACKAGES)
 TEST_PACKAGES := libgtest-dev libgmock-dev pocl-opencl-icd python3
 PYTHON_PACKAGES := python3-dev python3-venv

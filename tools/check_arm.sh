@@ -21,7 +21,7 @@ checks() {
   done
   [ "$extent" = sample ] ||
     echo "tools/clang_tidy.sh $build/compiler/bin/aarch64-conda-linux-gnu-g++ -p $build" \
-      "--extra-arg=--target=aarch64-linux-gnu src/backend/cpu/kernels/tier.cpp"
+      "--extra-arg=--target=aarch64-linux-gnu --removed-arg=-mno-early-ldp-fusion src/backend/cpu/kernels/tier.cpp"
 }
 
 [ "$extent" = sample ] || [ -n "${CONFORMANCE:-}" ] || echo "SKIPPED: Arm against llama.cpp, because CONFORMANCE is not set"
