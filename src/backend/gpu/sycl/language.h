@@ -19,14 +19,16 @@ struct alignas(16) LocalArray {
 };
 
 #if SUB_GROUP == 1
-#define SUB_GROUP_PROPERTY
+#define SUB_GROUP_ATTRIBUTE
 #else
-#define SUB_GROUP_PROPERTY SYCL_EXT_ONEAPI_FUNCTION_PROPERTY((oneapi::experimental::sub_group_size<SUB_GROUP>))
+// DPC++ 2025.3 ignores the property sub_group_size on a kernel that is a plain function.
+#define SUB_GROUP_ATTRIBUTE [[sycl::reqd_sub_group_size(SUB_GROUP)]]
 #endif
 
-#define KERNEL                                                                                           \
-  extern "C" SYCL_EXTERNAL SYCL_EXT_ONEAPI_FUNCTION_PROPERTY((oneapi::experimental::nd_range_kernel<3>)) \
-      SYCL_EXT_ONEAPI_FUNCTION_PROPERTY((oneapi::experimental::work_group_size<1, 1, GROUP>)) SUB_GROUP_PROPERTY
+#define KERNEL                                                                    \
+  extern "C" SUB_GROUP_ATTRIBUTE SYCL_EXTERNAL SYCL_EXT_ONEAPI_FUNCTION_PROPERTY( \
+      (oneapi::experimental::nd_range_kernel<3>))                                 \
+      SYCL_EXT_ONEAPI_FUNCTION_PROPERTY((oneapi::experimental::work_group_size<1, 1, GROUP>))
 #define FUNCTION static inline __attribute__((always_inline))
 #define GLOBAL
 #define LOCAL
